@@ -1,0 +1,41 @@
+"""Continual test-time adaptation for medical image segmentation."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from edcp.adaptation.adapter import Adapter as Adapter
+    from edcp.adaptation.adapter import adapt as adapt
+    from edcp.adaptation.deform import deform_conv as deform_conv
+    from edcp.adaptation.prompt import DeformablePrompt as DeformablePrompt
+    from edcp.errors import InputError as InputError
+    from edcp.imaging.settings import Preprocessing as Preprocessing
+    from edcp.networks.model_file import load_model as load_model
+    from edcp.networks.model_file import save_model as save_model
+    from edcp.networks.resunet import ResUNet34 as ResUNet34
+    from edcp.tasks import Task as Task
+
+# Imported on first use: torch takes seconds, and many commands and jobs never need it.
+_HOMES = {
+    "Adapter": "adaptation.adapter",
+    "adapt": "adaptation.adapter",
+    "deform_conv": "adaptation.deform",
+    "DeformablePrompt": "adaptation.prompt",
+    "InputError": "errors",
+    "Preprocessing": "imaging.settings",
+    "load_model": "networks.model_file",
+    "save_model": "networks.model_file",
+    "ResUNet34": "networks.resunet",
+    "Task": "tasks",
+}
+__all__ = list(_HOMES)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'edcp' has no attribute {name!r}")
+    return getattr(import_module(f"edcp.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -1,0 +1,3 @@
+from edcp.cli.main import main
+
+main()

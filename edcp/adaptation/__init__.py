@@ -1,0 +1,1 @@
+"""The adapter, and the parts that methods are built from."""

@@ -1,0 +1,21 @@
+"""The `edcp` command."""
+
+import sys
+
+import typer
+
+from edcp.errors import InputError
+
+app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
+
+
+@app.callback()
+def describe() -> None:
+    """Adapt a frozen segmentation network to a stream of unlabelled scans."""
+
+
+def main() -> None:
+    try:
+        app(prog_name="edcp")
+    except (InputError, OSError) as error:
+        sys.exit(f"error: {error}")

@@ -1,0 +1,1 @@
+"""Streams of cases, scored one row a case."""

@@ -1,0 +1,1 @@
+"""From files to tensors, and back to each file's own grid."""

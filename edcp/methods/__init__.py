@@ -1,0 +1,1 @@
+"""One file a method; `edcp-plus` is in `edcp_plus.py`."""

@@ -1,0 +1,1 @@
+"""The source networks and the model file."""

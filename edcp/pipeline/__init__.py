@@ -1,0 +1,1 @@
+"""The pipeline's configuration, and the jobs that it asks for."""

@@ -1,0 +1,24 @@
+"""How a source network is trained."""
+
+from typing import Literal
+
+from pydantic import PositiveFloat, PositiveInt
+
+from edcp.settings import Settings
+
+
+class Training(Settings):
+    """`epochs`, where it is given, takes the place of `steps`.
+
+    `adamw` follows a one-cycle schedule; `sgd` has Nesterov momentum 0.99 and polynomial decay.
+    `encoder` is `imagenet` (downloaded), `random`, or the path of ResNet-34 weights; the 3D U-Net starts at random.
+    """
+
+    recipe: Literal["plain", "strong"] = "plain"
+    steps: PositiveInt = 1000
+    epochs: PositiveInt | None = None
+    batch_size: PositiveInt = 8
+    optimiser: Literal["adamw", "sgd"] = "adamw"
+    learning_rate: PositiveFloat = 1e-3
+    encoder: str = "imagenet"
+    seed: int = 0
