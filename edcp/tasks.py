@@ -1,9 +1,18 @@
 """A task is data: what to segment, from what input, with which network."""
 
-from typing import Literal
+import re
+from pathlib import Path
+from typing import Annotated, Literal, Self
 
+import yaml
+from pydantic import Field, ValidationError, model_validator
+
+from edcp.errors import InputError
 from edcp.imaging.settings import Preprocessing
 from edcp.settings import Settings
+
+Labels = Annotated[tuple[Annotated[int, Field(ge=1, le=255)], ...], Field(min_length=1)]
+REGION_NAME = re.compile(r"\w([\w .-]{0,38}\w)?")
 
 
 class Task(Settings):
@@ -11,28 +20,80 @@ class Task(Settings):
 
     A sigmoid network has one output for each region, and regions may overlap.
     A softmax network has the background first, then one output for each region.
+    `score_per_slice` scores each slice of a patient as a case of its own.
     """
 
-    regions: dict[str, tuple[int, ...]]
+    regions: dict[str, Labels] = Field(min_length=1)
     activation: Literal["sigmoid", "softmax"] = "sigmoid"
     network: Literal["resunet34", "unet3d"] = "resunet34"
     preprocessing: Preprocessing
+    score_per_slice: bool = False
 
     @property
     def out_channels(self) -> int:
         return len(self.regions) + (self.activation == "softmax")
 
+    @property
+    def labels(self) -> list[int]:
+        """Every label that a mask may hold besides the background."""
+        return sorted(set().union(*self.regions.values()))
 
+    @model_validator(mode="after")
+    def check_regions(self) -> Self:
+        for name in self.regions:
+            if not REGION_NAME.fullmatch(name):
+                raise ValueError(f"the region name {name!r} must be 1 to 40 letters, digits, spaces, '_', '-' or '.'")
+        if self.activation == "softmax" and sum(map(len, self.regions.values())) > len(self.labels):
+            raise ValueError("softmax regions cannot share a label; overlapping regions need the activation 'sigmoid'")
+        return self
+
+    @model_validator(mode="after")
+    def check_layout(self) -> Self:
+        layout = self.preprocessing.layout
+        network = "unet3d" if layout == "volume" else "resunet34"
+        if self.network != network:
+            raise ValueError(f"the layout '{layout}' needs the network '{network}'")
+        if self.score_per_slice and layout != "slices":
+            raise ValueError("score_per_slice needs the layout 'slices'")
+        return self
+
+
+TUMOUR_REGIONS = {"WT": (1, 2, 4), "TC": (1, 4), "ET": (4,)}
 TASKS = {
-    "fundus": Task(regions={"disc": (1, 2), "cup": (2,)}, preprocessing=Preprocessing(size=(512, 512))),
+    "fundus": Task(
+        regions={"disc": (1, 2), "cup": (2,)},
+        preprocessing=Preprocessing(size=(512, 512), crop="labels", crop_side=800),
+    ),
     "brats": Task(
-        regions={"WT": (1, 2, 4), "TC": (1, 4), "ET": (4,)},
+        regions=TUMOUR_REGIONS,
         preprocessing=Preprocessing(layout="slices", channels=1, size=(240, 240), intensity="percentile"),
+    ),
+    "brats-published": Task(
+        regions=TUMOUR_REGIONS,
+        preprocessing=Preprocessing(
+            layout="slices", channels=1, size=(144, 144), crop="centre", crop_side=144, labelled_slices_only=True
+        ),
+        score_per_slice=True,
     ),
     "heart": Task(
         regions={"AA": (1,), "LA": (2,), "LV": (3,), "MYO": (4,)},
         activation="softmax",
         network="unet3d",
-        preprocessing=Preprocessing(layout="volume", channels=1, size=(144, 144, 144)),
+        preprocessing=Preprocessing(layout="volume", channels=1, size=(144, 144, 144), crop="labels", clip_top=0.02),
     ),
 }
+
+
+def load_task(name: str | Path) -> Task:
+    """A built-in task by its name, or the task that a YAML file spells out."""
+    if name in TASKS:
+        return TASKS[str(name)]
+    if not Path(name).is_file():
+        raise InputError(f"the task '{name}' is neither a YAML file nor one of: {', '.join(TASKS)}")
+    try:
+        return Task.model_validate(yaml.safe_load(Path(name).read_bytes()))
+    except yaml.YAMLError as error:
+        raise InputError(f"{name}: {error}") from error
+    except ValidationError as error:
+        problems = (f"{'.'.join(map(str, problem['loc'])) or 'task'}: {problem['msg']}" for problem in error.errors())
+        raise InputError(f"{name}: {'; '.join(problems)}") from error

@@ -1,0 +1,124 @@
+"""The one place where image files are decoded."""
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+from PIL import Image, ImageOps
+
+from edcp.errors import InputError
+from edcp.imaging.scan import Scan, describe_shape, require_within_limit
+
+PICTURE_SUFFIXES = (".png", ".jpg", ".jpeg", ".tif", ".tiff", ".bmp")
+NIFTI_SUFFIXES = (".nii", ".nii.gz")
+
+
+def image_suffix(path: Path) -> str:
+    """The lower-case ending of a picture or NIfTI file, and '' for any other."""
+    return next((suffix for suffix in PICTURE_SUFFIXES + NIFTI_SUFFIXES if path.name.lower().endswith(suffix)), "")
+
+
+def read_scan(path: Path, series: Sequence[Path] = ()) -> Scan:
+    """Read a picture, a NIfTI file, a DICOM file or a folder of one DICOM series.
+
+    `series` picks the files of one series from a folder that holds several.
+    """
+    with blamed_on(path):
+        return _decode(Path(path), _intensities, series)
+
+
+def read_mask(path: Path) -> Scan:
+    """Read whole-number labels, with no channel axis. The labels of a coloured palette are its indices."""
+    with blamed_on(path):
+        mask = _decode(Path(path), _labels, ())
+        if mask.array.shape != mask.shape:
+            raise ValueError("a mask needs one label for each pixel, but its channels differ")
+        if mask.array.dtype.kind != "f":
+            return mask
+        labels = np.rint(mask.array)
+        if np.abs(labels - mask.array).max() > 0.01:
+            raise ValueError("a mask needs whole-number labels")
+        return replace(mask, array=labels.astype(np.int32))
+
+
+@contextmanager
+def blamed_on(path: Path) -> Iterator[None]:
+    """Name the file in any failure. Decoders raise a dozen kinds of exception on a damaged file."""
+    try:
+        yield
+    except InputError:
+        raise
+    except Exception as error:
+        cause = getattr(error, "strerror", None) or " ".join(str(error).split()) or type(error).__name__
+        raise InputError(f"{path}: {cause}") from error
+
+
+def _decode(path: Path, pixels: Callable[[Image.Image], np.ndarray], series: Sequence[Path]) -> Scan:
+    suffix = "" if path.is_dir() else image_suffix(path)
+    if suffix in PICTURE_SUFFIXES:
+        scan = _read_picture(path, pixels)
+    elif suffix in NIFTI_SUFFIXES:
+        scan = _read_nifti(path)
+    else:
+        from edcp.imaging.dicom import read_dicom
+
+        scan = read_dicom(path, series)
+    if scan.array.size == 0:
+        raise ValueError("the image is empty")
+    if scan.array.dtype.kind == "f" and not np.isfinite(scan.array).all():
+        raise ValueError("the image holds non-finite values (NaN or infinity)")
+    if scan.affine is None:
+        return Scan(_without_equal_channels(scan.array))
+    if not np.isfinite(scan.affine).all() or np.linalg.matrix_rank(scan.affine[:3, :3]) < 3:
+        raise ValueError("the header gives no usable orientation and spacing")
+    return scan
+
+
+def _read_picture(path: Path, pixels: Callable[[Image.Image], np.ndarray]) -> Scan:
+    with Image.open(path, formats=["PNG", "JPEG", "TIFF", "BMP"]) as picture:
+        require_within_limit(picture.size)
+        if picture.format == "TIFF" and getattr(picture, "is_animated", False):
+            raise ValueError("a TIFF of several pages is not one picture; save a volume as NIfTI")
+        ImageOps.exif_transpose(picture, in_place=True)
+        return Scan(pixels(picture))
+
+
+def _intensities(picture: Image.Image) -> np.ndarray:
+    as_stored = picture.mode in ("L", "RGB", "F") or picture.mode.startswith("I")
+    return np.asarray(picture if as_stored else picture.convert("RGBA").convert("RGB"))
+
+
+def _labels(picture: Image.Image) -> np.ndarray:
+    if picture.mode == "1":
+        return np.asarray(picture).astype(np.uint8)
+    values = _without_equal_channels(_intensities(picture))
+    return np.asarray(picture) if picture.mode == "P" and values.ndim == 3 else values
+
+
+def _without_equal_channels(array: np.ndarray) -> np.ndarray:
+    """Grey pixels take one path, however they were stored. A sparse look settles most colour pictures."""
+    if array.ndim == 3 and all(
+        np.array_equal(part[..., 0], part[..., channel]) for part in (array[::16, ::16], array) for channel in (1, 2)
+    ):
+        return np.ascontiguousarray(array[..., 0])
+    return array
+
+
+def _read_nifti(path: Path) -> Scan:
+    import nibabel
+
+    image = nibabel.load(path, mmap=False)
+    if not isinstance(image, nibabel.Nifti1Image) or image.get_data_dtype().kind not in "iuf":
+        raise ValueError("a NIfTI file must hold real numbers on a grid")
+    grid = (*image.shape, 1, 1)[:3]
+    channels = tuple(side for side in image.shape[3:] if side != 1)
+    if len(channels) > 1:
+        raise ValueError(f"{describe_shape(image.shape)} has too many axes for a volume")
+    require_within_limit(grid + channels)
+    try:
+        array = np.asarray(image.dataobj)
+    except (EOFError, OSError) as error:
+        raise ValueError(f"the file is truncated or damaged ({error})") from error
+    return Scan(array.reshape(grid + channels), image.affine, image.header.get_xyzt_units()[0])

@@ -1,0 +1,45 @@
+"""A decoded image, and the limits on its size."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+MAX_PIXELS = 80_000_000
+MAX_VOXELS = 512 * 512 * 2048
+
+
+@dataclass(frozen=True)
+class Scan:
+    """A picture is (H, W) or (H, W, 3). A volume is (X, Y, Z) or (X, Y, Z, C), and its affine leads to RAS space."""
+
+    array: np.ndarray
+    affine: np.ndarray | None = None
+    unit: str = "mm"
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        """The grid, without the channels."""
+        return self.array.shape[: 2 if self.affine is None else 3]
+
+    @property
+    def millimetres_per_unit(self) -> float:
+        return {"meter": 1000.0, "micron": 0.001}.get(self.unit, 1.0)
+
+    @property
+    def spacing(self) -> np.ndarray | None:
+        """Millimetres between voxels along each axis."""
+        if self.affine is None:
+            return None
+        return np.linalg.norm(self.affine[:3, :3], axis=0) * self.millimetres_per_unit
+
+
+def require_within_limit(shape: Sequence[int]) -> None:
+    limit, unit = (MAX_PIXELS, "pixels") if len(shape) == 2 else (MAX_VOXELS, "voxels")
+    if math.prod(shape) > limit:
+        raise ValueError(f"{describe_shape(shape)} is over the limit of {limit:,} {unit}")
+
+
+def describe_shape(shape: Sequence[int]) -> str:
+    return "x".join(map(str, shape))
