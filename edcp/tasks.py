@@ -62,7 +62,7 @@ TUMOUR_REGIONS = {"WT": (1, 2, 4), "TC": (1, 4), "ET": (4,)}
 TASKS = {
     "fundus": Task(
         regions={"disc": (1, 2), "cup": (2,)},
-        preprocessing=Preprocessing(size=(512, 512), crop="labels", crop_side=800),
+        preprocessing=Preprocessing(size=(512, 512), crop="labels", crop_side=800, finder="optic-disc"),
     ),
     "brats": Task(
         regions=TUMOUR_REGIONS,

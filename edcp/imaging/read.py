@@ -20,6 +20,16 @@ def image_suffix(path: Path) -> str:
     return next((suffix for suffix in PICTURE_SUFFIXES + NIFTI_SUFFIXES if path.name.lower().endswith(suffix)), "")
 
 
+def is_dicom(path: Path) -> bool:
+    """DICOM files often have no extension, so their mark counts too."""
+    if path.suffix.lower() == ".dcm":
+        return True
+    if image_suffix(path) or not path.is_file():
+        return False
+    with path.open("rb") as file:
+        return file.read(132)[128:] == b"DICM"
+
+
 def read_scan(path: Path, series: Sequence[Path] = ()) -> Scan:
     """Read a picture, a NIfTI file, a DICOM file or a folder of one DICOM series.
 
@@ -56,15 +66,18 @@ def blamed_on(path: Path) -> Iterator[None]:
 
 
 def _decode(path: Path, pixels: Callable[[Image.Image], np.ndarray], series: Sequence[Path]) -> Scan:
-    suffix = "" if path.is_dir() else image_suffix(path)
-    if suffix in PICTURE_SUFFIXES:
-        scan = _read_picture(path, pixels)
-    elif suffix in NIFTI_SUFFIXES:
-        scan = _read_nifti(path)
-    else:
+    if not path.exists():
+        raise ValueError("no such file or folder")
+    if path.is_dir() or is_dicom(path):
         from edcp.imaging.dicom import read_dicom
 
         scan = read_dicom(path, series)
+    elif image_suffix(path) in PICTURE_SUFFIXES:
+        scan = _read_picture(path, pixels)
+    elif image_suffix(path) in NIFTI_SUFFIXES:
+        scan = _read_nifti(path)
+    else:
+        raise ValueError("not a PNG, JPEG, TIFF, BMP, NIfTI or DICOM file")
     if scan.array.size == 0:
         raise ValueError("the image is empty")
     if scan.array.dtype.kind == "f" and not np.isfinite(scan.array).all():

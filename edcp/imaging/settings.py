@@ -27,6 +27,7 @@ class Preprocessing(Settings):
     crop: Literal["none", "centre", "labels"] = "none"
     crop_side: PositiveInt | None = None
     crop_margin: float = Field(0.1, ge=0)
+    finder: Literal["windows", "optic-disc"] = "windows"
     calibration: Calibration | None = None
 
     intensity: Literal["min-max", "percentile", "z-score", "window", "mean-std"] = "min-max"

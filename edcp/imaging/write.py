@@ -1,0 +1,60 @@
+"""Writing a mask on a scan's grid, and an overlay to check it by eye."""
+
+from pathlib import Path
+
+import numpy as np
+from PIL import Image
+
+from edcp.files import written_whole
+from edcp.imaging.geometry import oriented, oriented_spacing, resize_labels
+from edcp.imaging.masks import covered
+from edcp.imaging.scan import Scan
+from edcp.tasks import Task
+
+OVERLAY_SIDE = 768
+# Okabe and Ito's palette, which people with colour blindness can tell apart.
+COLOURS = [(86, 180, 233), (0, 158, 115), (240, 228, 66), (204, 121, 167), (230, 159, 0), (0, 114, 178), (213, 94, 0)]
+
+
+def write_mask(labels: np.ndarray, scan: Scan, path: Path) -> None:
+    """A grey PNG of the labels for a picture; for a volume, NIfTI with the scan's affine and none of its text."""
+    with written_whole(path) as partial:
+        if scan.affine is None:
+            Image.fromarray(labels).save(partial, "PNG", compress_level=1)
+            return
+        import nibabel
+
+        image = nibabel.Nifti1Image(labels, scan.affine)
+        image.set_qform(scan.affine, "scanner", update_affine=False)
+        image.header.set_xyzt_units(scan.unit)
+        image.to_filename(partial)
+
+
+def write_overlay(labels: np.ndarray, scan: Scan, task: Task, path: Path) -> None:
+    """Each region's outline on the picture, or on the axial slice of a volume that has the most labelled voxels."""
+    plane, extent = scan.array, np.array(scan.shape, float)
+    if (spacing := oriented_spacing(scan)) is not None:
+        labels = oriented(labels, scan.affine)
+        index = np.count_nonzero(labels, axis=(1, 2)).argmax()
+        # As radiologists view it: the front at the top, and the patient's right on the left.
+        labels, plane = labels[index, ::-1, ::-1], oriented(scan.array, scan.affine)[index, ::-1, ::-1]
+        plane, extent = np.atleast_3d(plane)[..., 0], labels.shape * spacing[1:]
+    height, width = np.maximum(1, np.rint(extent * OVERLAY_SIDE / extent.max())).astype(int).tolist()
+    canvas = np.array(Image.fromarray(_as_bytes(plane)).resize((width, height)).convert("RGB"))
+    labels = resize_labels(labels, (height, width))
+    for index, own_labels in enumerate(task.regions.values()):
+        canvas[_outline(covered(labels, own_labels))] = COLOURS[index % len(COLOURS)]
+    with written_whole(path) as partial:
+        Image.fromarray(canvas).save(partial, "PNG", compress_level=1)
+
+
+def _as_bytes(plane: np.ndarray) -> np.ndarray:
+    if plane.dtype == np.uint8:
+        return plane
+    lowest, highest = np.percentile(plane, [0.5, 99.5])
+    return (np.clip((plane - lowest) / (highest - lowest or 1), 0, 1) * 255).astype(np.uint8)
+
+
+def _outline(region: np.ndarray) -> np.ndarray:
+    padded = np.pad(region, 2)
+    return region & ~(padded[:-4, 2:-2] & padded[4:, 2:-2] & padded[2:-2, :-4] & padded[2:-2, 4:])
