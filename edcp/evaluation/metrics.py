@@ -1,0 +1,75 @@
+"""Dice and surface distances of one region, in 2D or 3D."""
+
+import math
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
+
+import numpy as np
+from scipy.spatial import KDTree
+
+
+class Scores(NamedTuple):
+    """Dice from 0 to 1; the 95th-percentile Hausdorff distance and the mean surface distance in the spacing's unit."""
+
+    dice: float
+    hd95: float
+    msd: float
+
+
+def score(predicted: np.ndarray, truth: np.ndarray, spacing: Sequence[float] | None = None) -> Scores:
+    """Compare two boolean masks. Without a spacing, distances are in pixels.
+
+    Two empty masks agree perfectly. Where only one is empty, Dice is 0 and both distances are the image's diagonal.
+    HD95 is the larger of the two directed 95th percentiles; the mean is over the points of both surfaces.
+    """
+    steps = np.ones(truth.ndim) if spacing is None else np.asarray(spacing, dtype=float)
+    sizes = np.count_nonzero(predicted), np.count_nonzero(truth)
+    if not any(sizes):
+        return Scores(1.0, 0.0, 0.0)
+    if not all(sizes):
+        diagonal = math.hypot(*(steps * truth.shape))
+        return Scores(0.0, diagonal, diagonal)
+    box = bounding_box(predicted | truth)
+    predicted, truth = predicted[box], truth[box]
+    ours, theirs = surface(predicted), surface(truth)
+    there, back = distances(ours, theirs, steps), distances(theirs, ours, steps)
+    return Scores(
+        dice=float(2 * np.count_nonzero(predicted & truth) / sum(sizes)),
+        hd95=float(max(np.percentile(there, 95), np.percentile(back, 95))),
+        msd=float(np.concatenate([there, back]).mean()),
+    )
+
+
+def region_mask(labels: np.ndarray, members: Iterable[int]) -> np.ndarray:
+    # A region has a few labels, and a comparison for each is several times as fast as np.isin.
+    mask = np.zeros(labels.shape, dtype=bool)
+    for label in members:
+        mask |= labels == label
+    return mask
+
+
+def bounding_box(mask: np.ndarray) -> tuple[slice, ...]:
+    axes = range(mask.ndim)
+    spans = [np.flatnonzero(mask.any(axis=tuple(other for other in axes if other != axis))) for axis in axes]
+    return tuple(slice(span[0], span[-1] + 1) for span in spans)
+
+
+def surface(mask: np.ndarray) -> np.ndarray:
+    """The pixels of the mask that share a face with the outside."""
+    inner = mask.copy()
+    for axis in range(mask.ndim):
+        kept, whole = np.moveaxis(inner, axis, 0), np.moveaxis(mask, axis, 0)
+        kept[1:] &= whole[:-1]
+        kept[:-1] &= whole[1:]
+        kept[0] = kept[-1] = False
+    return mask ^ inner
+
+
+def distances(start: np.ndarray, end: np.ndarray, steps: np.ndarray) -> np.ndarray:
+    """From each point of one surface to the nearest of the other."""
+    tree = KDTree(points(end, steps), leafsize=32, balanced_tree=False)
+    return tree.query(points(start, steps))[0]
+
+
+def points(mask: np.ndarray, steps: np.ndarray) -> np.ndarray:
+    return np.column_stack(np.unravel_index(np.flatnonzero(mask), mask.shape)) * steps

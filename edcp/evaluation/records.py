@@ -1,0 +1,47 @@
+"""The record of a run: a CSV file with one row for each case."""
+
+import csv
+import io
+from collections.abc import Iterable
+from pathlib import Path
+
+from edcp.errors import InputError
+
+VERSION = 1
+METRICS = ("dice", "hd95", "msd")
+TEXT_COLUMNS = (
+    "row", "method", "options", "stream", "recipe", "source", "order", "split", "checkpoint", "device", "precision",
+    "domain", "patient", "case", "unit",
+)  # fmt: skip
+NUMBER_COLUMNS = (
+    "seed", "parameters", "round", "position", "trained", "seconds", "forward_passes", "backward_passes", "shift",
+    "new_domain", "penalties",
+)  # fmt: skip
+# What makes a spreadsheet run a cell, and the apostrophe that stops it, so that `from_cell` can undo `to_cell`.
+FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r", "'")
+
+Record = dict[str, str | float]
+
+
+def columns(regions: Iterable[str]) -> list[str]:
+    scores = [f"{metric}_{region}" for region in regions for metric in METRICS]
+    return ["version", *TEXT_COLUMNS, *NUMBER_COLUMNS, *scores]
+
+
+def to_cell(text: str) -> str:
+    return f"'{text}" if text.startswith(FORMULA_STARTS) else text
+
+
+def from_cell(cell: str) -> str:
+    return cell.removeprefix("'")
+
+
+def csv_line(values: Iterable[object]) -> str:
+    line = io.StringIO()
+    csv.writer(line).writerow(to_cell(value) if isinstance(value, str) else value for value in values)
+    return line.getvalue()
+
+
+def require_version(found: object, path: Path) -> None:
+    if str(found) != str(VERSION):
+        raise InputError(f"{path} has record format {found}, and this edcp reads format {VERSION}")

@@ -1,0 +1,61 @@
+"""What a record says of a stream, and of each case in it."""
+
+import json
+from typing import Any
+
+import torch
+
+from edcp.adaptation.adapter import Adapter
+from edcp.evaluation.feed import Feed, Sample
+from edcp.evaluation.metrics import region_mask, score
+from edcp.evaluation.records import METRICS, Record
+from edcp.evaluation.settings import Stream
+from edcp.evaluation.streaming import Prediction
+
+DIGITS = 6
+
+
+def device_name(adapter: Adapter) -> str:
+    device = torch.device(adapter.device)
+    return torch.cuda.get_device_name(device) if device.type == "cuda" else device.type
+
+
+def stream_record(stream: Stream, adapter: Adapter, options: dict[str, Any]) -> Record:
+    return {
+        "options": json.dumps(adapter.options | options, separators=(",", ":")),
+        "stream": stream.name,
+        "recipe": stream.recipe,
+        "source": stream.source,
+        "order": (" + " if stream.mixed else " > ").join(stream.domains),
+        "split": stream.split,
+        "seed": stream.seed,
+        "device": device_name(adapter),
+        "precision": adapter.precision,
+        "parameters": adapter.parameter_count,
+    }
+
+
+def case_record(feed: Feed, sample: Sample, prediction: Prediction) -> Record:
+    scored = slice(None) if feed.volume else 0
+    scores, penalties = {}, 0
+    for index, (region, labels) in enumerate(feed.task.regions.items()):
+        predicted, truth = prediction.regions[scored, index], region_mask(sample.labels[scored], labels)
+        values = zip(METRICS, score(predicted, truth, sample.spacing), strict=True)
+        scores |= {f"{metric}_{region}": round(value, DIGITS) for metric, value in values}
+        penalties += bool(predicted.any() != truth.any())
+    return {
+        "round": sample.visit.round,
+        "position": sample.visit.position,
+        "domain": sample.visit.domain,
+        "patient": sample.patient,
+        "case": str(sample.visit),
+        "unit": "mm" if sample.spacing else "px",
+        "trained": int(prediction.trained),
+        "seconds": round(prediction.seconds, DIGITS),
+        "forward_passes": prediction.forward_passes,
+        "backward_passes": prediction.backward_passes,
+        "shift": round(prediction.shift, DIGITS),
+        "new_domain": int(prediction.new_domain),
+        "penalties": penalties,
+        **scores,
+    }

@@ -1,0 +1,96 @@
+"""The streaming loop, which the pipeline and `edcp segment` share."""
+
+import time
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from typing import NamedTuple, Protocol, TypeVar
+
+import numpy as np
+import torch
+
+from edcp.adaptation.adapter import Adapter
+from edcp.errors import InputError
+
+# Cases in flight on each side of the network: enough to keep it busy, few enough for whole volumes.
+DEPTH = 2
+
+
+class HasImages(Protocol):
+    @property
+    def images(self) -> np.ndarray: ...
+
+
+Item = TypeVar("Item")
+Loaded = TypeVar("Loaded", bound=HasImages)
+Result = TypeVar("Result")
+
+
+class Prediction(NamedTuple):
+    """`regions` is boolean, (N, R, *size). `seconds` is the adapter's time alone."""
+
+    regions: np.ndarray
+    trained: bool
+    seconds: float
+    forward_passes: int
+    backward_passes: int
+    shift: float
+    new_domain: bool
+
+
+def predict(adapter: Adapter, images: np.ndarray, volume: bool) -> Prediction:
+    updates, forward, backward = adapter.updates, adapter.forward_passes, adapter.backward_passes
+    started = time.perf_counter()
+    regions = adapter.regions(torch.from_numpy(images), volume=volume)
+    return Prediction(
+        seconds=time.perf_counter() - started,
+        regions=regions.numpy(),
+        trained=adapter.updates > updates,
+        forward_passes=adapter.forward_passes - forward,
+        backward_passes=adapter.backward_passes - backward,
+        shift=adapter.shift,
+        new_domain=adapter.new_domain,
+    )
+
+
+def stream(
+    adapter: Adapter,
+    items: Iterable[Item],
+    load: Callable[[Item], Loaded],
+    finish: Callable[[Loaded, Prediction], Result],
+    *,
+    volume: bool,
+    skip: Callable[[Item, InputError], None] | None = None,
+) -> Iterator[Result]:
+    """Yield `finish(load(item), prediction)` for each item in order; both run in threads beside the network.
+
+    The adapter runs ahead of the results, so its state matches them only once they are all taken. To save it on the
+    way, let `items` end early and call again. An item that cannot be loaded or predicted goes to `skip`, if given.
+    """
+    with ThreadPoolExecutor(DEPTH) as readers, ThreadPoolExecutor(DEPTH) as finishers:
+
+        def predicted() -> Iterator[Future[Result]]:
+            for item, loading in ahead((item, readers.submit(load, item)) for item in items):
+                try:
+                    loaded = loading.result()
+                    prediction = predict(adapter, loaded.images, volume)
+                except InputError as error:
+                    if skip is None:
+                        raise InputError(f"{item}: {error}") from error
+                    skip(item, error)
+                else:
+                    yield finishers.submit(finish, loaded, prediction)
+
+        for finishing in ahead(predicted()):
+            yield finishing.result()
+
+
+def ahead(items: Iterable[Item]) -> Iterator[Item]:
+    """The same items, drawn `DEPTH` before they are needed."""
+    waiting: deque[Item] = deque()
+    for item in items:
+        waiting.append(item)
+        if len(waiting) > DEPTH:
+            yield waiting.popleft()
+    while waiting:
+        yield waiting.popleft()

@@ -1,0 +1,80 @@
+"""Every table and scan-free figure, and the page that holds them."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from pathlib import Path
+
+from edcp.evaluation.experiments import PAPER_VIEWS, Benchmark
+from edcp.files import write_text
+from edcp.report import accuracy, behaviour, figures, files, headline
+from edcp.report.files import Exhibit, Results, exhibits
+from edcp.report.notes import data_notes, experiment_notes
+from edcp.report.page import Section, page
+from edcp.report.picture import Picture, house_style, picture
+from edcp.report.published import add_published
+from edcp.report.study import Study, studies
+from edcp.report.table import WRITERS, Table
+
+TABLES: dict[str, Callable[[Study], Table]] = {
+    **dict.fromkeys(["dice", "table1", "table2", "table3"], accuracy.dice),
+    **dict.fromkeys(["settings", "table4"], behaviour.settings),
+    **dict.fromkeys(["efficiency", "table5"], behaviour.efficiency),
+    "distances": accuracy.distances,
+    "gain": accuracy.gain,
+    "orders": accuracy.orders,
+    "recipes": accuracy.recipes,
+    "harm": accuracy.harm,
+    "detection": behaviour.detection,
+}
+FIGURES = {"rounds": figures.rounds, "figure3": figures.rounds, "timeline": figures.timeline}
+
+
+def write_report(benchmarks: list[Benchmark], results: dict[str, Results], folder: Path) -> None:
+    """Write `report_files(benchmarks)` under `folder`. The same records always give the same bytes."""
+    remove_earlier(folder)
+    sections, first_studies = [], []
+    for benchmark in benchmarks:
+        found = studies(benchmark, results[benchmark.name])
+        made = {exhibit: make(exhibit, benchmark, found, results[benchmark.name]) for exhibit in exhibits(benchmark)}
+        for exhibit, content in made.items():
+            for file in exhibit.files:
+                content.save(folder / file)
+        sections.append(Section(benchmark.name, data_notes(benchmark), hardware(found), list(made.values())))
+        first_studies.append(next(iter(found.values())))
+    write_text(folder / files.METRICS, headline.metrics(first_studies))
+    write_text(folder / files.COURSE, headline.course(first_studies))
+    write_text(folder / files.PAGE, page(sections))
+
+
+def remove_earlier(folder: Path) -> None:
+    """A table that the config no longer asks for must not stay behind, looking current."""
+    for pattern in ("figures/*/*.png", *(f"tables/*/*{suffix}" for suffix in WRITERS)):
+        for path in folder.glob(pattern):
+            path.unlink()
+
+
+def make(exhibit: Exhibit, benchmark: Benchmark, found: dict[str, Study], results: Results) -> Table | Picture:
+    notes = data_notes(benchmark)
+    if exhibit.view == "sweep":
+        table = behaviour.sweep(benchmark, results)
+    else:
+        study = found[exhibit.experiment]
+        notes += experiment_notes(study.experiment)
+        if exhibit.view in FIGURES:
+            with house_style():
+                drawing = FIGURES[exhibit.view](study)
+                return picture(drawing.figure, full_title(drawing.title, exhibit), notes + drawing.notes)
+        table = TABLES[exhibit.view](study)
+        add_published(table, study, exhibit.view)
+    return replace(table, title=full_title(table.title, exhibit), notes=notes + table.notes)
+
+
+def full_title(title: str, exhibit: Exhibit) -> str:
+    if exhibit.view in PAPER_VIEWS:
+        return f"{exhibit.view[:-1].title()} {exhibit.view[-1]}. {title}: {exhibit.task}"
+    return f"{title}: {', '.join(filter(None, [exhibit.task, exhibit.experiment]))}"
+
+
+def hardware(found: dict[str, Study]) -> list[str]:
+    pairs = (study.cases[["device", "precision"]].drop_duplicates().to_numpy() for study in found.values())
+    return sorted({f"{device} in {precision}" for each in pairs for device, precision in each})

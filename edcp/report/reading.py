@@ -1,0 +1,58 @@
+"""Records as one data frame, with text held as categories so that a million rows stay small."""
+
+import json
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from pandas.api.types import union_categoricals
+
+from edcp.errors import InputError
+from edcp.evaluation.records import METRICS, TEXT_COLUMNS, columns, from_cell, require_version
+
+UNUSED = {"method", "order", "split", "checkpoint", "case", "forward_passes", "backward_passes"}
+
+
+def read_records(paths: Iterable[Path], regions: list[str]) -> pd.DataFrame:
+    """Dice becomes a percentage, and the column `dice` is its mean over the regions."""
+    files = [read_record(path, regions) for path in paths]
+    cases = pd.DataFrame({column: joined([file[column] for file in files]) for column in files[0]})
+    dice = [f"dice_{region}" for region in regions]
+    cases[dice] *= 100
+    return cases.assign(dice=cases[dice].mean(axis=1))
+
+
+def joined(parts: list[pd.Series]) -> Any:
+    if parts[0].name in TEXT_COLUMNS:
+        return union_categoricals(parts, sort_categories=True).rename_categories(from_cell)
+    return np.concatenate(parts)
+
+
+def read_record(path: Path, regions: list[str]) -> pd.DataFrame:
+    wanted = [column for column in columns(regions) if column not in UNUSED]
+    try:
+        cases = pd.read_csv(
+            path,
+            usecols=lambda column: column in wanted,
+            dtype={column: "category" if column in TEXT_COLUMNS else float for column in wanted[1:]},
+            keep_default_na=False,
+            na_values={"shift": ["nan"]},
+        )
+    except ValueError as error:
+        raise InputError(f"{path} is not a whole record of a run: {error}") from error
+    for version in cases["version"].unique() if "version" in cases else ():
+        require_version(version, path)
+    if missing := [column for column in wanted if column not in cases]:
+        raise InputError(f"{path} has no column {missing[0]!r}")
+    scores = cases[[f"{metric}_{region}" for region in regions for metric in METRICS]]
+    if cases.empty or not np.isfinite(scores.to_numpy()).all():
+        raise InputError(f"{path} has no cases, or a score that is not a number")
+    return cases
+
+
+def read_measurement(path: Path) -> dict[str, Any]:
+    measurement = json.loads(path.read_text(encoding="utf-8"))
+    require_version(measurement.get("version"), path)
+    return measurement
