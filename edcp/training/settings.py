@@ -2,7 +2,7 @@
 
 from typing import Literal
 
-from pydantic import PositiveFloat, PositiveInt
+from pydantic import NonNegativeInt, PositiveFloat, PositiveInt
 
 from edcp.settings import Settings
 
@@ -21,4 +21,4 @@ class Training(Settings):
     optimiser: Literal["adamw", "sgd"] = "adamw"
     learning_rate: PositiveFloat = 1e-3
     encoder: str = "imagenet"
-    seed: int = 0
+    seed: NonNegativeInt = 0

@@ -1,0 +1,89 @@
+"""Rewriting a model for inference: frozen BatchNorm layers, residual sums and ReLUs go into its convolutions."""
+
+import copy
+import operator
+from collections.abc import Collection
+
+import torch
+from torch import Tensor, fx, nn
+
+from edcp.adaptation.kernels import FusedConvolution
+from edcp.adaptation.precision import FullPrecision
+from edcp.adaptation.statistics import Norm
+
+CONVOLUTIONS = (nn.Conv2d, nn.Conv3d, nn.ConvTranspose2d, nn.ConvTranspose3d)
+RELUS = ("relu", "relu_", torch.relu, torch.relu_, nn.functional.relu)
+
+
+class _Tracer(fx.Tracer):
+    def is_leaf_module(self, m: nn.Module, module_qualified_name: str) -> bool:
+        return isinstance(m, Norm | FullPrecision) or super().is_leaf_module(m, module_qualified_name)
+
+
+def trace(model: nn.Module) -> fx.GraphModule | None:
+    """The model as a fixed graph, or None where its Python decides what runs: it then runs as it is written."""
+    if any(layer._forward_hooks or layer._forward_pre_hooks for layer in model.modules()):
+        return None
+    try:
+        return fx.GraphModule(model, _Tracer().trace(model))
+    except Exception:  # a model's own code may raise anything when it meets a symbolic tensor
+        return None
+
+
+def fuse(traced: fx.GraphModule, frozen: Collection[Norm], dtype: torch.dtype) -> fx.GraphModule:
+    """A copy in which the `frozen` layers use their running statistics. Other layers are shared with `traced`."""
+    model = fx.GraphModule(traced, copy.deepcopy(traced.graph))
+
+    def layer(node: object) -> nn.Module | None:
+        called = isinstance(node, fx.Node) and node.op == "call_module"
+        return model.get_submodule(str(node.target)) if called else None  # type: ignore[attr-defined]
+
+    def sole_producer(node: fx.Node, source: object) -> FusedConvolution | None:
+        """The convolution at `source`, if nothing but `node` needs its output and no ReLU is in it yet."""
+        conv = layer(source)
+        alone = isinstance(source, fx.Node) and list(source.users) == [node]
+        return conv if alone and isinstance(conv, FusedConvolution) and not conv.relu else None
+
+    def bypass(node: fx.Node, source: object) -> None:
+        assert isinstance(source, fx.Node)
+        node.replace_all_uses_with(source)
+        model.graph.erase_node(node)
+
+    for node in model.graph.nodes:
+        if (conv := _fusable(layer(node))) and len(node.args) == 1:
+            node.target = f"fused_{node.name}"
+            model.add_module(node.target, FusedConvolution(conv, dtype))
+    for node in list(model.graph.nodes):
+        source, called = next(iter(node.args), None), layer(node)
+        if isinstance(called, Norm) and called in frozen:
+            if (conv := sole_producer(node, source)) and len(source.args) == 1:
+                conv.absorb_after(*_scale_and_shift(called))
+                bypass(node, source)
+        elif node.target in RELUS or type(called) is nn.ReLU:
+            if conv := sole_producer(node, source):
+                conv.relu = True
+                bypass(node, source)
+        elif node.target is operator.add and node.prev in node.args and sole_producer(node, node.prev):
+            others = [term for term in node.args if term is not node.prev and isinstance(term, fx.Node)]
+            if others and len(node.prev.args) == 1:
+                node.prev.args = (*node.prev.args, *others)
+                bypass(node, node.prev)
+    model.delete_all_unused_submodules()
+    for conv in model.children():
+        if isinstance(conv, FusedConvolution):
+            conv.finish()
+    model.recompile()
+    return model
+
+
+def _fusable(layer: nn.Module | None) -> nn.modules.conv._ConvNd | None:
+    conv = layer.conv if isinstance(layer, FullPrecision) else layer
+    if not (isinstance(conv, CONVOLUTIONS) and type(conv) in CONVOLUTIONS):
+        return None
+    plain = conv.padding_mode == "zeros" and not isinstance(conv.padding, str)
+    return conv if plain and (conv.groups == 1 or not conv.transposed) else None
+
+
+def _scale_and_shift(layer: Norm) -> tuple[Tensor, Tensor]:
+    scale = layer.weight / (layer.running_var + layer.eps).sqrt()
+    return scale, layer.bias - layer.running_mean * scale

@@ -1,0 +1,151 @@
+"""A private copy of the caller's model, tuned for speed, whose BatchNorm layers follow a method's rule."""
+
+import copy
+import zlib
+from collections import Counter
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+from torch.func import functional_call
+
+from edcp.adaptation import fusion
+from edcp.adaptation.precision import tune_convolutions
+from edcp.adaptation.statistics import Moments, Norm, Rule, moments, running
+from edcp.errors import InputError
+from edcp.hardware import channels_last
+from edcp.networks.padding import padded
+
+
+class _Enough(Exception):
+    """Ends a pass once the layers of interest have run."""
+
+
+class Network:
+    def __init__(self, model: nn.Module, device: torch.device, precision: str, activation: str) -> None:
+        self.device, self.dtype, self.activation = device, getattr(torch, precision), activation
+        self.passes: Counter[str] = Counter()
+        self.recordings: dict[Any, Any] = {}
+        self.layers: list[Norm] = []
+        self.multiple = 1
+        self._rule: Rule = running
+        self._fused: dict[int, nn.Module] = {}
+        self.module = copy.deepcopy(model).to(device, torch.float32)
+        self.fingerprint = _fingerprint(model)
+        self._take_over_batch_norms()
+        self.module.eval().requires_grad_(False)
+
+    def __call__(
+        self,
+        image: Tensor,
+        rule: Rule = running,
+        *,
+        depth: int | None = None,
+        weights: dict[str, Tensor] | None = None,
+    ) -> Tensor:
+        """Float32 logits, with `rule` in the first `depth` BatchNorm layers, and `weights` in place of the model's."""
+        self.passes["forward"] += len(image)
+        if weights is not None:
+            return self._run(lambda x: functional_call(self.module, weights, x, tie_weights=False), image, rule)
+        depth = 0 if rule is running else len(self.layers) if depth is None else depth
+        # Fused kernels have no backward pass.
+        module = self.module if image.requires_grad else self._fused_beyond(depth)
+        return self._run(module, image, lambda layer, x: (rule if layer.depth < depth else running)(layer, x))
+
+    def gradient(self, loss: Tensor, learned: Tensor) -> Tensor:
+        self.passes["backward"] += 1
+        return torch.autograd.grad(loss, learned)[0]
+
+    def first_moments(self, images: Tensor) -> Moments:
+        """The statistics of the first BatchNorm layer's input. Nothing after it is computed."""
+        found = []
+
+        def measure(layer: Norm, x: Tensor) -> Tensor:
+            found.append(moments(x))
+            raise _Enough
+
+        with suppress(_Enough):
+            self._run(self.module, images, measure)
+        return found[0]
+
+    def explore(self, image: Tensor) -> None:
+        """Learn from a small input the order of the layers, and what multiple the model needs its sizes to be."""
+        order: dict[Norm, int] = {}
+
+        def note(layer: Norm, x: Tensor) -> Tensor:
+            order[layer] = x.shape[2:].numel()
+            return running(layer, x)
+
+        dims = image.ndim - 2
+        # One more than a power of two is divided by no stride.
+        shape = (1, image.shape[1], *[65 if dims == 2 else 33] * dims)
+        probe = torch.rand(shape, generator=torch.Generator().manual_seed(0)).to(self.device)
+        trials = [(probe, 2**power) for power in range(7)] + [(image[:1], 1)]
+        for trial, self.multiple in trials:  # noqa: B020
+            try:
+                logits = self._run(self.module, trial, note)
+                break
+            except (RuntimeError, ValueError, AssertionError) as error:
+                failure = error
+        else:
+            raise InputError(f"the model cannot take an image of shape {tuple(image.shape)}: {failure}") from failure
+        self.layers, self.out_channels = list(order), logits.shape[1]
+        if self.out_channels == 1:
+            self.activation = "sigmoid"  # a softmax over one channel is constant
+        for depth, layer in enumerate(self.layers):
+            layer.depth, layer.positions = depth, order[layer]
+        tune_convolutions(self.module, self.dtype, image.shape[1])
+        self.traced = fusion.trace(self.module)
+        # Tracing can take a branch that real tensors do not.
+        expected = self._run(self.module, trial, running)
+        if self.traced and not self._run(self.traced, trial, running).allclose(expected, rtol=0.02, atol=1e-3):
+            self.traced = None
+
+    def _fused_beyond(self, depth: int) -> nn.Module:
+        if self.traced and depth not in self._fused:
+            self._fused[depth] = fusion.fuse(self.traced, set(self.layers[depth:]), self.dtype)
+        return self._fused.get(depth, self.module)
+
+    def _run(self, module: Callable[[Tensor], Any], image: Tensor, rule: Rule) -> Tensor:
+        def forward(x: Tensor) -> Tensor:
+            with torch.autocast(self.device.type, torch.bfloat16, enabled=self.dtype == torch.bfloat16):
+                logits = _logits(module(channels_last(x)))
+            if logits.shape[2:] != x.shape[2:]:
+                raise InputError(f"an input {tuple(x.shape)} gives an output of another size, {tuple(logits.shape)}")
+            return logits
+
+        self._rule = rule
+        logits = forward(image) if self.multiple == 1 else padded(forward, image, self.multiple, image.ndim - 2)
+        return logits.to(torch.float32, memory_format=torch.contiguous_format)
+
+    def _take_over_batch_norms(self) -> None:
+        stand_ins: dict[nn.Module, Norm] = {}
+        for name, layer in list(self.module.named_modules(remove_duplicate=False)):
+            if name and isinstance(layer, nn.modules.batchnorm._BatchNorm) and layer.running_mean is not None:
+                self.module.set_submodule(name, stand_ins.setdefault(layer, Norm(layer, self._normalise)))
+        if not stand_ins:
+            raise InputError(
+                "the model has no BatchNorm layer with running statistics, and these are all that adaptation knows of "
+                "the source data. InstanceNorm (MONAI's default), GroupNorm and track_running_stats=False keep none."
+            )
+
+    def _normalise(self, layer: Norm, x: Tensor) -> Tensor:
+        # The first convolution's output reaches its statistics in float32, and is rounded only after them.
+        return self._rule(layer, x).to(self.dtype)
+
+
+def _logits(output: Any) -> Tensor:
+    """The main output: `out` of a dict, as torchvision names it, or else the first of several."""
+    if isinstance(output, Mapping):
+        return _logits(output["out"] if "out" in output else list(output.values()))
+    return _logits(output[0]) if isinstance(output, tuple | list) else output
+
+
+def _fingerprint(model: nn.Module) -> str:
+    """Tells models apart by their weights. CRC-32 takes a tenth of the time of a cryptographic hash."""
+    checksum = 0
+    for tensor in (*model.parameters(), *model.buffers()):
+        checksum = zlib.crc32(tensor.detach().cpu().reshape(-1).view(torch.uint8).numpy(), checksum)
+    return f"{checksum:08x}"

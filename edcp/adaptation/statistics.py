@@ -1,0 +1,119 @@
+"""Ways to normalise a BatchNorm layer's input, and the layer loss. Statistics are always float32."""
+
+from collections.abc import Callable
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+from torch.nn.functional import batch_norm
+
+Moments = tuple[Tensor, Tensor]
+"""The mean and the variance of each channel."""
+
+
+class Norm(nn.Module):
+    """Stands in for a BatchNorm layer, and leaves to `rule` how its input is normalised."""
+
+    running_mean: Tensor
+    running_var: Tensor
+
+    def __init__(self, source: nn.modules.batchnorm._BatchNorm, rule: "Rule") -> None:
+        super().__init__()
+        assert source.running_mean is not None and source.running_var is not None
+        self.register_buffer("running_mean", source.running_mean)
+        self.register_buffer("running_var", source.running_var)
+        self.weight = source.weight if source.affine else nn.Parameter(torch.ones_like(source.running_mean))
+        self.bias = source.bias if source.affine else nn.Parameter(torch.zeros_like(source.running_mean))
+        self.eps = source.eps
+        self.rule = rule
+        self.depth = -1  # its place in the order in which the layers run
+        self.positions = 0  # the size of its map, to compare with other layers'
+
+    def forward(self, x: Tensor) -> Tensor:
+        return self.rule(self, x)
+
+    def normalise(self, x: Tensor, mean: Tensor, variance: Tensor) -> Tensor:
+        return batch_norm(x, mean, variance, self.weight, self.bias, eps=self.eps)
+
+    def blend(self, own: Moments, share: float | Tensor) -> Moments:
+        return self.running_mean.lerp(own[0].detach(), share), self.running_var.lerp(own[1].detach(), share)
+
+
+Rule = Callable[[Norm, Tensor], Tensor]
+
+
+class _Moments(torch.autograd.Function):
+    """Each direction is one fused kernel, where `var_mean` would copy the activation to float32 and keep it."""
+
+    @staticmethod
+    def forward(context: Any, x: Tensor) -> Moments:
+        unused = x.new_zeros(2, x.shape[1], dtype=torch.float32)  # their type is the type of the results
+        mean, variance = torch.batch_norm_update_stats(x, unused[0], unused[1], 0.0)
+        context.save_for_backward(x, mean)
+        return mean, variance
+
+    @staticmethod
+    def backward(context: Any, *gradients: Tensor) -> Tensor:
+        x, mean = context.saved_tensors
+        of_mean, of_variance = (gradient * (x.shape[1] / x.numel()) for gradient in gradients)
+        return batch_norm(x, mean, torch.ones_like(mean), 2 * of_variance, of_mean, eps=1e-12)
+
+
+def moments(x: Tensor) -> Moments:
+    return _Moments.apply(x)
+
+
+def has_spread(x: Tensor) -> bool:
+    """After global pooling, as in DeepLab, one image has one value for each channel and so no statistics."""
+    return x.numel() > x.shape[1] * len(x)
+
+
+def running(layer: Norm, x: Tensor) -> Tensor:
+    return layer.normalise(x, layer.running_mean, layer.running_var)
+
+
+def own(layer: Norm, x: Tensor) -> Tensor:
+    """The input's statistics, with gradients through them, as in training."""
+    if not has_spread(x):
+        return running(layer, x)
+    return batch_norm(x, None, None, layer.weight, layer.bias, training=True, eps=layer.eps)
+
+
+def mixed(share: float | Tensor) -> Rule:
+    """A share of the input's statistics, detached; the rest are the source's."""
+
+    def rule(layer: Norm, x: Tensor) -> Tensor:
+        return layer.normalise(x, *layer.blend(moments(x), share)) if has_spread(x) else running(layer, x)
+
+    return rule
+
+
+class LayerLoss:
+    """A rule that normalises as `mixed` does, and measures how far each layer's input is from the source's."""
+
+    def __init__(self, share: float | Tensor = 0.0) -> None:
+        self.share = share
+        self.gaps: list[Tensor] = []
+
+    def __call__(self, layer: Norm, x: Tensor) -> Tensor:
+        if not has_spread(x):
+            return running(layer, x)
+        mean, variance = moments(x)
+        # The floor keeps the root's gradient finite on a constant channel.
+        deviation = variance.clamp_min(1e-12).sqrt()
+        self.gaps.append(((mean - layer.running_mean).abs() + (deviation - layer.running_var.sqrt()).abs()).mean())
+        return layer.normalise(x, *layer.blend((mean, variance), self.share))
+
+    def value(self) -> Tensor:
+        return torch.stack(self.gaps).mean()
+
+
+def warm_up_share(images_seen: Tensor) -> Tensor:
+    """VPTTA's share of an image's own statistics; the first image counts as 1."""
+    return 1 / (1 + images_seen.sqrt() / 5)
+
+
+def departure(layer: Norm, own: Moments) -> Tensor:
+    """How far each channel's mean, then each channel's deviation, is from the source's, in source deviations."""
+    unit = (layer.running_var + layer.eps).sqrt()
+    return torch.cat([(own[0] - layer.running_mean) / unit, (own[1] + layer.eps).sqrt() / unit - 1])

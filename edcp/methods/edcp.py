@@ -1,0 +1,83 @@
+"""EDCP as published (Liu, Zhang and Hao, AAAI 2025, Algorithm 1)."""
+
+from dataclasses import dataclass
+
+import torch
+from pydantic import NonNegativeFloat, PositiveInt
+from torch import Tensor
+from torch.func import functional_call
+
+from edcp.adaptation.adam import adam, start_adam
+from edcp.adaptation.appearance import jitter, ssim, value_range
+from edcp.adaptation.method import Method, State, Step, join, split, variable
+from edcp.adaptation.outputs import entropy
+from edcp.adaptation.prompt import DeformablePrompt
+from edcp.adaptation.replay import replayed
+from edcp.adaptation.statistics import LayerLoss, mixed, running, warm_up_share
+
+
+@dataclass
+class Edcp(Method):
+    """Trains a deformable prompt in front of the frozen network, for as long as its offset weights keep turning.
+
+    `decomposed`, `alignment` and `gate` are the paper's ablations. `warm_up` adds VPTTA's statistics, as the
+    authors' code does.
+    """
+
+    rate: NonNegativeFloat = 0.01
+    learning_rate: NonNegativeFloat = 0.05
+    bank_size: PositiveInt = 10
+    threshold: float = 0.95
+    decomposed: bool = True
+    alignment: bool = True
+    gate: bool = True
+    warm_up: bool = False
+
+    def start(self, image: Tensor) -> State:
+        with torch.random.fork_rng(devices=[]):
+            torch.default_generator.manual_seed(self.random.initial_seed())
+            self.prompt = DeformablePrompt(image.shape[1], image.ndim - 2, self.decomposed, self.rate)
+        self.weights: dict[str, Tensor] = dict(self.prompt.named_parameters())
+        self.positions = 3 ** (image.ndim - 2)
+        learned = join(self.weights.values())
+        key = self.key(learned)  # the gate stays on the CPU, to be read without waiting for a GPU
+        return start_adam(learned.to(image.device)) | {"seen": image.new_zeros(()), "key": key, "bank": key[None][:0]}
+
+    def step(self, state: State, image: Tensor) -> Step:
+        bank, key, seen = state["bank"], state["key"], state["seen"] + 1
+        train = not self.gate or len(bank) < self.bank_size or bool(similarity(key, bank) < self.threshold)
+        if train:
+            restyled = jitter(image, self.random) if self.alignment else image
+            state = adam(state, self.gradient(state["learned"], seen, image, restyled), self.learning_rate)
+            key = self.key(state["learned"]).cpu() if self.gate else key
+        bank = torch.cat([bank, key[None]])[-self.bank_size :]
+        return Step(
+            self.predict(state["learned"], seen, image), state | {"seen": seen, "key": key, "bank": bank}, train
+        )
+
+    @replayed
+    def gradient(self, learned: Tensor, seen: Tensor, image: Tensor, restyled: Tensor) -> Tensor:
+        learned = variable(learned)
+        prompted, layers = self.prompted(learned, image), LayerLoss(warm_up_share(seen) if self.warm_up else 0.0)
+        logits = self.network(prompted, layers)
+        if self.alignment:
+            loss = 1 - ssim(prompted, self.prompted(learned, restyled), value_range(image)[1]) + layers.value()
+        else:
+            loss = entropy(logits, self.network.activation).mean()
+        return self.network.gradient(loss, learned)
+
+    @replayed
+    def predict(self, learned: Tensor, seen: Tensor, image: Tensor) -> Tensor:
+        return self.network(self.prompted(learned, image), mixed(warm_up_share(seen)) if self.warm_up else running)
+
+    def prompted(self, learned: Tensor, image: Tensor) -> Tensor:
+        return functional_call(self.prompt, split(learned, self.weights), image)
+
+    def key(self, learned: Tensor) -> Tensor:
+        """The last offset layer's weights, as one vector for each kernel position."""
+        return split(learned, self.weights)["offsets.weight"].reshape(self.positions, -1)
+
+
+def similarity(key: Tensor, bank: Tensor) -> Tensor:
+    """Equation 6: the mean cosine over kernel positions and bank entries."""
+    return torch.cosine_similarity(key[None], bank, dim=-1).mean()

@@ -1,0 +1,64 @@
+"""SAR (Niu et al., ICLR 2023)."""
+
+import math
+from dataclasses import dataclass
+
+import torch
+from pydantic import NonNegativeFloat
+from torch import Tensor
+
+from edcp.adaptation.method import Method, State, Step, variable
+from edcp.adaptation.outputs import entropy
+from edcp.adaptation.replay import replayed
+from edcp.adaptation.trainable import Trainable
+
+
+@dataclass
+class Sar(Method):
+    """Predicts, then takes a sharpness-aware step on the entropy of the reliable pixels.
+
+    It starts again when its running loss falls under `collapse` times the first loss since the last start.
+    The published level of 0.2 is for classification: the mean over reliable pixels is under it from the first image.
+    """
+
+    learning_rate: NonNegativeFloat = 1e-4
+    radius: NonNegativeFloat = 0.05
+    collapse: NonNegativeFloat = 0.2
+
+    def start(self, image: Tensor) -> State:
+        # The layers that see the coarsest map are the encoder's last stage, which the authors keep frozen.
+        coarsest = min(layer.positions for layer in self.network.layers if layer.positions > 1)
+        finer = [layer for layer in self.network.layers if layer.positions > coarsest]
+        self.model = Trainable(self.network, finer or self.network.layers)
+        source, zero = self.model.source, image.new_zeros(())
+        self.fresh = {"learned": source, "momentum": torch.zeros_like(source), "first loss": zero, "running loss": zero}
+        return self.fresh
+
+    def step(self, state: State, image: Tensor) -> Step:
+        return Step(*self.predict_and_learn(state, image))
+
+    @replayed
+    def predict_and_learn(self, state: State, image: Tensor) -> tuple[Tensor, State, Tensor]:
+        learned = variable(state["learned"])
+        logits = self.model(learned, image)
+        loss, reliable = self.reliable_entropy(logits, True)
+        uphill = self.network.gradient(loss, learned)
+        nearby = variable(learned + self.radius * uphill / (uphill.norm() + 1e-12))
+        loss, reliable = self.reliable_entropy(self.model(nearby, image), reliable)
+        momentum = 0.9 * state["momentum"] + self.network.gradient(loss, nearby)
+        loss, started, trained = loss.detach(), state["first loss"] > 0, reliable.any()
+        stepped = {
+            "learned": state["learned"] - self.learning_rate * momentum,
+            "momentum": momentum,
+            "first loss": state["first loss"].where(started, loss),
+            "running loss": state["running loss"].lerp(loss, 0.1).where(started, loss),
+        }
+        collapsed = stepped["running loss"] < self.collapse * stepped["first loss"]
+        after = {name: self.fresh[name].where(collapsed, stepped[name]).where(trained, state[name]) for name in state}
+        return logits.detach(), after, trained
+
+    def reliable_entropy(self, logits: Tensor, among: Tensor | bool) -> tuple[Tensor, Tensor]:
+        entropies = entropy(logits, self.network.activation)
+        classes = logits.shape[1] if self.network.activation == "softmax" else 2
+        reliable = (entropies < 0.4 * math.log(classes)) & among
+        return (entropies * reliable).sum() / reliable.sum().clamp(min=1), reliable

@@ -1,0 +1,30 @@
+"""Batches as a function of the step, so that a resumed training sees what an unbroken one would."""
+
+from functools import lru_cache
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from edcp.imaging.store import CaseStore
+
+
+class Batches:
+    """Each epoch takes every picture, slice or volume once, in an order of its own."""
+
+    def __init__(self, store: CaseStore, cases: list[str], size: int, seed: int) -> None:
+        self.store, self.size, self.seed = store, size, seed
+        self.samples = [(name, slice(row, row + 1)) for name in cases for row in range(store.length(name))]
+
+    def __call__(self, step: int) -> tuple[Tensor, Tensor]:
+        count = len(self.samples)
+        places = (divmod(place, count) for place in range(step * self.size, (step + 1) * self.size))
+        chosen = [self.samples[_order(self.seed, epoch, count)[index]] for epoch, index in places]
+        images = np.concatenate([self.store.images(*sample) for sample in chosen])
+        labels = np.concatenate([self.store.labels(*sample) for sample in chosen])
+        return torch.from_numpy(images), torch.from_numpy(labels)
+
+
+@lru_cache(maxsize=4)
+def _order(seed: int, epoch: int, count: int) -> np.ndarray:
+    return np.random.default_rng([seed, epoch]).permutation(count)

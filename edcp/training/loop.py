@@ -1,0 +1,90 @@
+"""From one domain's processed cases to a model file."""
+
+import json
+import math
+from pathlib import Path
+
+import torch
+from filelock import FileLock
+from safetensors import SafetensorError
+from safetensors.torch import load_file
+from torch import nn
+
+from edcp.errors import InputError
+from edcp.files import file_digest
+from edcp.hardware import choose_device
+from edcp.imaging.calibration import calibrated
+from edcp.imaging.parallel import map_ahead
+from edcp.imaging.store import CaseStore
+from edcp.networks.model_file import build_network, save_model
+from edcp.networks.resunet import ResUNet34
+from edcp.progress import progress
+from edcp.tasks import Task
+from edcp.training.batches import Batches
+from edcp.training.checkpoint import Checkpoint
+from edcp.training.settings import Training
+from edcp.training.trainer import Trainer
+
+IMAGENET = "timm/resnet34.tv_in1k"
+READERS = 3
+
+
+def train(
+    store: Path,
+    cases: list[str],
+    task: Task,
+    training: Training,
+    out: Path,
+    device: str | None = None,
+    code: str = "",
+) -> None:
+    """Train on `cases`, going on from a checkpoint beside `out` if it is of the same settings, data and `code`."""
+    if not cases:
+        raise InputError(f"{store}: there is no case to train on")
+    encoder = _encoder_file(task, training.encoder)
+    digests = [file_digest(path) for path in (store, encoder) if path]
+    key = json.dumps([task.model_dump(), training.model_dump(), cases, digests, code])
+    # The lock is for a job that outlived its killed scheduler.
+    with CaseStore(store) as processed, FileLock(out.with_name(f".resume.{out.name}.lock")) as lock:
+        batches = Batches(processed, cases, training.batch_size, training.seed)
+        steps = math.ceil(training.epochs * len(batches.samples) / batches.size) if training.epochs else training.steps
+        trainer = Trainer(_untrained(task, training.seed, encoder), task, training, steps, choose_device(device))
+        checkpoint = Checkpoint(out, key, trainer.model, trainer.optimiser)
+        remaining = range(checkpoint.restore(), steps)
+        loaded = progress(map_ahead(batches, remaining, READERS), "Training", len(remaining))
+        for step, batch in zip(remaining, loaded, strict=True):
+            trainer.step(step, *batch)
+            checkpoint.save_if_due(step + 1)
+        if not _finite(trainer.model):
+            raise InputError(f"{out}: training diverged; lower the learning rate from {training.learning_rate}")
+        record = training.model_dump(exclude={"epochs"}) | {"steps": steps, "precision": trainer.precision}
+        record["encoder"] = Path(training.encoder).name
+        save_model(trainer.model, out, calibrated(task, store, cases), record)
+        checkpoint.path.unlink(missing_ok=True)
+        Path(lock.lock_file).unlink()
+
+
+def _finite(model: nn.Module) -> bool:
+    return all(tensor.isfinite().all() for tensor in model.state_dict().values())
+
+
+def _encoder_file(task: Task, encoder: str) -> Path | None:
+    if task.network != "resunet34" or encoder == "random":
+        return None
+    if encoder != "imagenet":
+        return Path(encoder)
+    from huggingface_hub import hf_hub_download
+
+    return Path(hf_hub_download(IMAGENET, "model.safetensors"))
+
+
+def _untrained(task: Task, seed: int, encoder: Path | None) -> nn.Module:
+    with torch.random.fork_rng(devices=[]):
+        torch.default_generator.manual_seed(seed)
+        model = build_network(task)
+    if encoder and isinstance(model, ResUNet34):
+        try:
+            model.load_encoder(load_file(encoder))
+        except (SafetensorError, RuntimeError, KeyError) as error:
+            raise InputError(f"{encoder}: not a ResNet-34's weights as safetensors: {str(error)[:300]}") from error
+    return model

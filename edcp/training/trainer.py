@@ -1,0 +1,53 @@
+"""One step of training, and the schedule that the steps follow."""
+
+import math
+
+import torch
+from torch import Tensor, nn
+
+from edcp.hardware import channels_last, choose_precision
+from edcp.tasks import Task
+from edcp.training.augmentation import Augmentation
+from edcp.training.loss import segmentation_loss, targets
+from edcp.training.settings import Training
+
+WARM_UP = 0.3
+
+
+class Trainer:
+    def __init__(self, model: nn.Module, task: Task, training: Training, steps: int, device: torch.device) -> None:
+        self.model, self.task, self.training, self.steps, self.device = model.to(device), task, training, steps, device
+        self.precision = choose_precision("auto", device)
+        for weight in model.train().parameters():
+            weight.data = channels_last(weight.data)
+        self.optimiser = (
+            torch.optim.AdamW(model.parameters(), fused=True)
+            if training.optimiser == "adamw"
+            else torch.optim.SGD(model.parameters(), momentum=0.99, nesterov=True, fused=True)
+        )
+
+    def step(self, step: int, images: Tensor, labels: Tensor) -> Tensor:
+        """Learn from one batch, and return its loss."""
+        images, labels = images.to(self.device, non_blocking=True), labels.to(self.device, non_blocking=True)
+        augmentation = Augmentation(torch.Generator().manual_seed(self.training.seed * 10_000_019 + step), self.device)
+        if self.training.recipe == "strong":
+            images = augmentation.strong(images)
+        # A mirrored heart is no heart that a scanner will show; the other eye or hemisphere is.
+        images, labels = augmentation.plain(images, labels, mirror=images.ndim == 4)
+        with torch.autocast(self.device.type, torch.bfloat16, enabled=self.precision == "bfloat16"):
+            logits = self.model(channels_last(images))
+        logits = logits.to(torch.float32, memory_format=torch.contiguous_format)
+        loss = segmentation_loss(logits, targets(labels, self.task), self.task.activation)
+        self.optimiser.zero_grad()
+        loss.backward()
+        self.optimiser.param_groups[0]["lr"] = self.learning_rate(step)
+        self.optimiser.step()
+        return loss.detach()
+
+    def learning_rate(self, step: int) -> float:
+        done = step / self.steps
+        if self.training.optimiser == "sgd":
+            return self.training.learning_rate * (1 - done) ** 0.9
+        if done < WARM_UP:
+            return self.training.learning_rate * (1 - 0.96 * math.cos(math.pi / 2 * done / WARM_UP) ** 2)
+        return self.training.learning_rate * math.cos(math.pi / 2 * (done - WARM_UP) / (1 - WARM_UP)) ** 2
