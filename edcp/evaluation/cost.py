@@ -41,7 +41,7 @@ def measure(name: str, row: Row, stream: Stream, inputs: Inputs, out: Path, swee
         "cases": len(visits),
         **{quantity: total / len(visits) for quantity, total in totals.items()},
         "parameters": adapter.parameter_count,
-        "peak_mb": peak_bytes(torch.device(adapter.device)) / 2**20,
+        "peak_mb": peak_bytes(adapter.device) / 2**20,
         "device": device_name(adapter),
         "precision": adapter.precision,
         "threads": torch.get_num_threads(),

@@ -16,7 +16,7 @@ DIGITS = 6
 
 
 def device_name(adapter: Adapter) -> str:
-    device = torch.device(adapter.device)
+    device = adapter.device
     return torch.cuda.get_device_name(device) if device.type == "cuda" else device.type
 
 
@@ -31,7 +31,6 @@ def stream_record(stream: Stream, adapter: Adapter, options: dict[str, Any]) -> 
         "seed": stream.seed,
         "device": device_name(adapter),
         "precision": adapter.precision,
-        "parameters": adapter.parameter_count,
     }
 
 
@@ -50,6 +49,7 @@ def case_record(feed: Feed, sample: Sample, prediction: Prediction) -> Record:
         "patient": sample.patient,
         "case": str(sample.visit),
         "unit": "mm" if sample.spacing else "px",
+        "parameters": prediction.parameters,
         "trained": int(prediction.trained),
         "seconds": round(prediction.seconds, DIGITS),
         "forward_passes": prediction.forward_passes,

@@ -34,6 +34,7 @@ class Prediction(NamedTuple):
     seconds: float
     forward_passes: int
     backward_passes: int
+    parameters: int
     shift: float
     new_domain: bool
 
@@ -48,6 +49,7 @@ def predict(adapter: Adapter, images: np.ndarray, volume: bool) -> Prediction:
         trained=adapter.updates > updates,
         forward_passes=adapter.forward_passes - forward,
         backward_passes=adapter.backward_passes - backward,
+        parameters=adapter.parameter_count,
         shift=adapter.shift,
         new_domain=adapter.new_domain,
     )

@@ -65,7 +65,7 @@ def gain(study: Study) -> Table:
         [METHOD, Column("Runs", digits=0), Column("Dice", "high"), *spreads, *gains],
         [line(row) for row in study.rows],
         [
-            "A run is one order and seed over all sources. A spread is blank without two runs that differ in that alone.",
+            "A run is one order and seed over all sources. A spread needs two runs that differ in that alone.",
             f"Gains are paired on the streams that both rows ran; the interval resamples patients {RESAMPLES} times.",
         ],
     )

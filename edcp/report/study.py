@@ -15,7 +15,7 @@ from edcp.report.reading import read_measurement, read_records
 
 @dataclass
 class Study:
-    """`cases` has the records' columns, and for each run its number (`run`), its `order` label and whether it is `own`."""
+    """`cases` has the records' columns, and each run's number (`run`), `order` label and whether it is `own`."""
 
     benchmark: Benchmark
     experiment: Experiment
