@@ -9,7 +9,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from edcp.adaptation import outputs, saved_state
+from edcp.adaptation import saved_state
 from edcp.adaptation.catalogue import DEFAULT_METHOD
 from edcp.adaptation.method import Method, State, Step, evenly_spaced
 from edcp.adaptation.network import Network
@@ -17,6 +17,7 @@ from edcp.adaptation.options import method_and_options
 from edcp.adaptation.statistics import departure
 from edcp.errors import InputError
 from edcp.hardware import choose_device, choose_precision
+from edcp.networks import outputs
 
 SHIFT_SLICES = 16
 

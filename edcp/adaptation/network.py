@@ -83,7 +83,7 @@ class Network:
         shape = (1, image.shape[1], *[65 if dims == 2 else 33] * dims)
         probe = torch.rand(shape, generator=torch.Generator().manual_seed(0)).to(self.device)
         trials = [(probe, 2**power) for power in range(7)] + [(image[:1], 1)]
-        for trial, self.multiple in trials:  # noqa: B020
+        for trial, self.multiple in trials:
             try:
                 logits = self._run(self.module, trial, note)
                 break

@@ -10,9 +10,9 @@ from torch.nn.functional import interpolate
 
 from edcp.adaptation.adam import adam, start_adam
 from edcp.adaptation.method import Method, State, Step, variable
-from edcp.adaptation.outputs import confidence, cross_entropy, probabilities
 from edcp.adaptation.replay import replayed
 from edcp.adaptation.trainable import Trainable
+from edcp.networks.outputs import confidence, cross_entropy, probabilities
 
 SCALES = (0.75, 1.0, 1.25)
 

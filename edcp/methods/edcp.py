@@ -10,10 +10,10 @@ from torch.func import functional_call
 from edcp.adaptation.adam import adam, start_adam
 from edcp.adaptation.appearance import jitter, ssim, value_range
 from edcp.adaptation.method import Method, State, Step, join, split, variable
-from edcp.adaptation.outputs import entropy
 from edcp.adaptation.prompt import DeformablePrompt
 from edcp.adaptation.replay import replayed
 from edcp.adaptation.statistics import LayerLoss, mixed, running, warm_up_share
+from edcp.networks.outputs import entropy
 
 
 @dataclass

@@ -9,9 +9,9 @@ from torch import Tensor
 from edcp.adaptation.adam import adam, start_adam
 from edcp.adaptation.appearance import restyle
 from edcp.adaptation.method import Method, State, Step, variable
-from edcp.adaptation.outputs import cross_entropy, entropy, probabilities
 from edcp.adaptation.replay import replayed
 from edcp.adaptation.trainable import Trainable
+from edcp.networks.outputs import cross_entropy, entropy, probabilities
 
 # The axes to mirror, and the right angles to turn in the last two axes.
 VIEWS: tuple[tuple[list[int], int], ...] = (([], 0), ([-1], 0), ([-2], 0), ([], 1), ([], 2), ([], 3))

@@ -8,9 +8,9 @@ from pydantic import NonNegativeFloat
 from torch import Tensor
 
 from edcp.adaptation.method import Method, State, Step, variable
-from edcp.adaptation.outputs import entropy
 from edcp.adaptation.replay import replayed
 from edcp.adaptation.trainable import Trainable
+from edcp.networks.outputs import entropy
 
 
 @dataclass

@@ -7,9 +7,9 @@ from torch import Tensor
 
 from edcp.adaptation.adam import adam, start_adam
 from edcp.adaptation.method import Method, State, Step, variable
-from edcp.adaptation.outputs import entropy
 from edcp.adaptation.replay import replayed
 from edcp.adaptation.trainable import Trainable
+from edcp.networks.outputs import entropy
 
 
 @dataclass

@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor
 
-from edcp.adaptation.outputs import cross_entropy, probabilities
+from edcp.networks.outputs import cross_entropy, probabilities
 from edcp.tasks import Task
 
 
