@@ -1,0 +1,134 @@
+"""Every problem of a set of cases, found in one pass that also writes the masks that need converting."""
+
+import hashlib
+from collections import defaultdict
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+import numpy as np
+
+from edcp.datasets.duplicates import duplicate_problems
+from edcp.datasets.encodings import canonical_labels
+from edcp.datasets.entry import Entry
+from edcp.datasets.label_maps import parse_encoding
+from edcp.datasets.manifest import Case, parse_manifest
+from edcp.datasets.recognise import recognise_encoding, recognise_task
+from edcp.datasets.workers import in_parallel
+from edcp.datasets.writing import write_scan
+from edcp.errors import InputError
+from edcp.imaging.masks import covered, labels_on_grid
+from edcp.imaging.preprocess import require_layout
+from edcp.imaging.read import read_mask, read_scan
+from edcp.imaging.scan import Scan
+from edcp.tasks import TASKS, Task
+
+
+@dataclass
+class Findings:
+    """`cases` and `pixels` (a digest of each image) go by the case's name; `regions` are those that some mask shows."""
+
+    problems: list[str] = field(default_factory=list)
+    cases: dict[str, Case] = field(default_factory=dict)
+    pixels: dict[str, str] = field(default_factory=dict)
+    regions: set[str] = field(default_factory=set)
+
+    @contextmanager
+    def noting(self, path: Path) -> Iterator[None]:
+        """Note what is wrong with a file and carry on. Decoders name the file themselves."""
+        try:
+            yield
+        except ValueError as error:
+            self.problems.append(str(error) if str(error).startswith(f"{path}: ") else f"{path}: {error}")
+
+
+def find_problems(
+    manifest: Path, task: Task | None, encoding: str | None = None, workers: int | None = None
+) -> list[str]:
+    return check_manifest(manifest, task, encoding=encoding, workers=workers).problems
+
+
+def check_manifest(
+    manifest: Path,
+    task: Task | None,
+    folder: Path | None = None,
+    encoding: str | None = None,
+    domain: str | None = None,
+    workers: int | None = None,
+) -> Findings:
+    """Check the manifest's rows and the cases of `domain`, or of all. Converted masks go to `folder`, if given.
+
+    With no task, the masks are held to the built-in one that most of them fit, if any.
+    """
+    if encoding:
+        parse_encoding(encoding)
+    cases, problems = parse_manifest(manifest)
+    domains = dict.fromkeys(case.domain for case in cases)
+    if cases and domain is not None and domain not in domains:
+        raise InputError(f"{manifest}: has no domain {domain!r}, only {', '.join(domains)}")
+    cases = [case for case in cases if domain in (None, case.domain)]
+    task = task or recognise_task(cases, encoding)
+    encoding = recognise_encoding(cases, task, encoding) if task else None
+    findings = inspect([Entry(case, encoding) for case in cases], task, folder, workers)
+    findings.problems = problems + findings.problems + duplicate_problems(cases, findings.pixels)
+    return findings
+
+
+def inspect(entries: list[Entry], task: Task | None, folder: Path | None, workers: int | None) -> Findings:
+    """Decode each file once, on several threads. The cases come back in order, with digests and canonical masks."""
+    by_mask: dict[tuple[Path, str | None], list[Entry]] = defaultdict(list)
+    for entry in entries:
+        by_mask[entry.case.mask, entry.encoding].append(entry)
+    total = Findings(cases={entry.case.name: entry.case for entry in entries})
+    for found in in_parallel(lambda group: _inspect_group(group, task, folder), by_mask.values(), "Checking", workers):
+        total.problems += found.problems
+        total.cases |= found.cases
+        total.pixels |= found.pixels
+        total.regions |= found.regions
+    if task and entries and not total.problems:
+        total.problems = [f"no mask shows the region {name}" for name in task.regions if name not in total.regions]
+    return total
+
+
+def _inspect_group(entries: list[Entry], task: Task | None, folder: Path | None) -> Findings:
+    """The cases that share one mask."""
+    findings = Findings()
+    first = entries[0]
+    grid, mask_path, mask_digest = None, first.case.mask, ""
+    with findings.noting(mask_path):
+        stored = first.read_values(mask_path)
+        # Blank, so that the grids are compared whatever is wrong with the labels.
+        grid = replace(stored, array=np.zeros(stored.shape, np.uint8))
+        if task:
+            mask = replace(stored, array=canonical_labels(stored.array, first.encoding, task))
+            mask_digest = _digest(mask)
+            findings.regions = {name for name, labels in task.regions.items() if covered(mask.array, labels).any()}
+            if folder and (first.read_values is not read_mask or not np.array_equal(mask.array, stored.array)):
+                mask_path = _write_converted(mask, folder / "masks", first.case)
+    for entry in entries:
+        case = entry.case
+        with findings.noting(case.image):
+            scan = entry.view(read_scan(case.image)) if entry.view else read_scan(case.image)
+            findings.pixels[case.name] = pixels = _digest(scan)
+            if task:
+                require_layout(scan, task.preprocessing)
+            if grid:
+                labels_on_grid(grid, scan, task or TASKS["fundus"])
+            image = _write_converted(scan, folder / "images", case) if folder and entry.view else case.image
+            place = None if scan.affine is None else (scan.affine.tolist(), scan.unit)
+            digest = hashlib.sha256(f"{pixels} {mask_digest} {place}".encode()).hexdigest()[:32]
+            findings.cases[case.name] = replace(case, image=image, mask=mask_path, digest=digest)
+    return findings
+
+
+def _digest(scan: Scan) -> str:
+    digest = hashlib.sha256(f"{scan.array.shape} {scan.array.dtype}".encode())
+    digest.update(scan.array.ravel(order="C" if scan.affine is None else "F").data)
+    return digest.hexdigest()
+
+
+def _write_converted(scan: Scan, folder: Path, case: Case) -> Path:
+    path = folder / f"{Path(case.name).name}{'.png' if scan.affine is None else '.nii.gz'}"
+    write_scan(scan, path)
+    return path

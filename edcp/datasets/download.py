@@ -1,0 +1,142 @@
+"""Downloads that carry on where they stopped, and never pass off something else as the file."""
+
+import hashlib
+import shutil
+import sys
+import time
+from pathlib import Path, PurePosixPath
+from urllib.parse import urlsplit
+
+import requests
+
+from edcp.datasets.archives import MAX_BYTES
+from edcp.datasets.catalogue import Download
+from edcp.datasets.kaggle import kaggle_authorization
+from edcp.datasets.listing import files_under
+from edcp.errors import InputError
+from edcp.files import write_text
+from edcp.progress import progress
+
+RETRY_PAUSES = (1, 2, 4, 8)
+TIMEOUT = 60
+CHUNK = 2**16
+
+
+def download(address: Download, folder: Path) -> Path:
+    """Return a folder under `folder` that holds what is at the address. A finished download is not repeated."""
+    home = folder / hashlib.sha256(address.url.encode()).hexdigest()[:12]
+    if address.service == "drive":
+        _download_drive_folder(address.url, home)
+    else:
+        _download_archive(address, home)
+    return home
+
+
+def _download_archive(address: Download, home: Path) -> None:
+    target = home / (PurePosixPath(urlsplit(address.url).path).name.lstrip(".") or "archive")
+    if not target.exists():
+        home.mkdir(parents=True, exist_ok=True)
+        partial = target.with_name(f".partial.{target.name}")
+        _transfer(address, partial)
+        _verify(partial, address)
+        partial.replace(target)
+    else:
+        _verify(target, address)
+
+
+def _download_drive_folder(url: str, home: Path) -> None:
+    import gdown
+
+    if not home.exists():
+        partial = home.with_name(f".partial.{home.name}")
+        try:
+            gdown.download_folder(
+                url, output=str(partial), resume=True, use_cookies=False, timeout=TIMEOUT, retries=len(RETRY_PAUSES)
+            )
+        except (gdown.exceptions.DownloadError, requests.RequestException) as error:
+            raise InputError(f"{url}: {error}\nRun again to resume, or get it in a browser and set `path`.") from error
+        for file in files_under(partial):
+            _verify(file, Download(url=url))
+        partial.replace(home)
+
+
+def _transfer(address: Download, partial: Path) -> None:
+    """Retry for as long as each try gets further, and a few times when it does not."""
+    failures = furthest = 0
+    while True:
+        try:
+            return _append_rest(address, partial)
+        except requests.RequestException as error:
+            size = partial.stat().st_size if partial.exists() else 0
+            failures, furthest = (0, size) if size > furthest else (failures + 1, furthest)
+            # The error's own text can hold a signed address that the server redirected to.
+            cause = type(error).__name__ if error.response is None else f"status {error.response.status_code}"
+            if failures >= len(RETRY_PAUSES):
+                raise InputError(f"{address.url}: {cause} after {size:,} bytes; run again to resume") from None
+            print(f"{address.url}: {cause} after {size:,} bytes; trying again", file=sys.stderr)
+            time.sleep(RETRY_PAUSES[failures])
+
+
+def _append_rest(address: Download, partial: Path) -> None:
+    # The server's tag for the file, so that the rest of a newer file is never joined to the start of an older one.
+    tag = partial.with_name(".tag")
+    start = partial.stat().st_size if partial.exists() and tag.exists() else 0
+    headers = {"Accept-Encoding": "identity"}
+    if start:
+        headers |= {"Range": f"bytes={start}-"} | ({"If-Range": known} if (known := tag.read_text()) else {})
+    if address.service == "kaggle":
+        # requests drops this header when it is redirected to another host.
+        headers["Authorization"] = kaggle_authorization()
+    with requests.get(address.url, headers=headers, stream=True, timeout=TIMEOUT) as response:
+        content_range = response.headers.get("Content-Range", "")
+        if start and response.status_code == 416 and content_range == f"bytes */{start}":
+            return
+        resumed = response.status_code == 206
+        if response.status_code == 416 or (resumed and not content_range.startswith(f"bytes {start}-")):
+            partial.unlink(missing_ok=True)
+            raise requests.HTTPError(response=response)
+        _require_file(response, address.url)
+        if not resumed:
+            partial.unlink(missing_ok=True)
+            etag = response.headers.get("ETag", "")
+            write_text(tag, etag if etag.startswith('"') else response.headers.get("Last-Modified", ""))
+        _append(response, partial, address.url)
+
+
+def _require_file(response: requests.Response, url: str) -> None:
+    if 400 <= response.status_code < 500 and response.status_code not in (408, 429):
+        advice = "; check your credentials, and accept the set's terms" if response.status_code in (401, 403) else ""
+        raise InputError(f"{url}: the server answered {response.status_code} {response.reason}{advice}")
+    response.raise_for_status()
+    if "text/html" in response.headers.get("Content-Type", ""):
+        raise _web_page(url)
+
+
+def _append(response: requests.Response, partial: Path, url: str) -> None:
+    room = min(MAX_BYTES, shutil.disk_usage(partial.parent).free)
+    length = int(response.headers.get("Content-Length", 0))
+    with partial.open("ab") as file:
+        for chunk in progress(response.iter_content(CHUNK), "Downloading (64 kB blocks)", -(-length // CHUNK)):
+            if max(length, file.tell()) > MAX_BYTES or length > room:
+                raise InputError(f"{url}: larger than {room:,} bytes, the size limit or the free disk space")
+            file.write(chunk)
+
+
+def _verify(file: Path, address: Download) -> None:
+    """Remove and refuse a file that is not what was asked for, so that the next run fetches it afresh."""
+    with file.open("rb") as content:
+        is_page = content.read(256).lstrip().lower().startswith((b"<!doctype html", b"<html"))
+        content.seek(0)
+        algorithm = (address.checksum or "").partition(":")[0]
+        found = f"{algorithm}:{hashlib.file_digest(content, algorithm).hexdigest()}" if algorithm else None
+    if is_page or found != address.checksum:
+        file.unlink()
+        raise (
+            _web_page(address.url)
+            if is_page
+            else InputError(f"{address.url}: checksum {found}, not {address.checksum}")
+        )
+
+
+def _web_page(url: str) -> InputError:
+    return InputError(f"{url}: sent a web page in place of the file; get it in a browser and name it as `path`")

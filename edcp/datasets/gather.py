@@ -1,0 +1,86 @@
+"""Bringing a source onto the disk: downloaded, unpacked or generated, with a receipt."""
+
+import json
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from edcp.datasets.archives import is_archive, unpack
+from edcp.datasets.availability import local_archives, require_available
+from edcp.datasets.catalogue import Download
+from edcp.datasets.listing import files_under
+from edcp.datasets.sources import Source
+from edcp.errors import InputError
+from edcp.files import file_digest, write_text
+
+VERSION = 1
+RECEIPT = "receipt.json"
+
+
+def gather(source: Source, folder: Path, workers: int | None = None) -> Path:
+    """Make the source readable at `root_of(source, folder)`. The receipt records the SHA-256 of what was brought."""
+    require_available(source)
+    if source.path and source.path.expanduser().resolve().is_relative_to((folder / "files").resolve()):
+        raise InputError(f"{source.path}: lies in a folder that the pipeline replaces; keep your own files elsewhere")
+    (folder / RECEIPT).unlink(missing_ok=True)
+    checksums = {}
+    if source.phantoms:
+        from edcp.datasets.phantoms.layouts import write_phantoms
+
+        with _replaced_whole(folder / "files") as root:
+            write_phantoms(source.layout, source.phantoms, root, source.domains, workers)
+            checksums = {file.relative_to(root).as_posix(): file_digest(file) for file in files_under(root)}
+    elif archives := local_archives(source):
+        checksums = unpack_all(archives, folder / "files")
+    elif source.address and not source.local:
+        checksums = fetch(source.address, folder)
+    return write_receipt(checksums, folder)
+
+
+def write_receipt(checksums: dict[str, str], folder: Path) -> Path:
+    write_text(folder / RECEIPT, json.dumps({"version": VERSION, "sha256": checksums}, indent=1) + "\n")
+    return folder / RECEIPT
+
+
+def root_of(source: Source, folder: Path) -> Path:
+    return source.local if source.local and not local_archives(source) else folder / "files"
+
+
+def unpack_all(archives: list[Path], target: Path) -> dict[str, str]:
+    with _replaced_whole(target) as root:
+        for archive in archives:
+            unpack(archive, root)
+    return {archive.name: file_digest(archive) for archive in archives}
+
+
+def fetch(address: Download, folder: Path) -> dict[str, str]:
+    """Download into `folder`/downloads and unpack into `folder`/files; returns the checksums."""
+    from edcp.datasets.download import download
+
+    home = download(address, folder / "downloads")
+    files = list(files_under(home))
+    with _replaced_whole(folder / "files") as root:
+        for file in files:
+            target = root / file.relative_to(home)
+            target.parent.mkdir(parents=True, exist_ok=True)
+            if address.service == "drive" and not is_archive(file):
+                shutil.copyfile(file, target)
+            else:
+                unpack(file, target.parent)
+    return {file.relative_to(home).as_posix(): file_digest(file) for file in files}
+
+
+@contextmanager
+def _replaced_whole(folder: Path) -> Iterator[Path]:
+    """Yield an empty folder that takes the place of `folder` only if the block succeeds."""
+    partial = folder.with_name(f".partial.{folder.name}")
+    shutil.rmtree(partial, ignore_errors=True)
+    partial.mkdir(parents=True)
+    try:
+        yield partial
+        if folder.exists():
+            shutil.rmtree(folder)
+        partial.replace(folder)
+    finally:
+        shutil.rmtree(partial, ignore_errors=True)

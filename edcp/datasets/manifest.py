@@ -1,0 +1,133 @@
+"""The table of cases that every reader yields and every later stage reads."""
+
+import csv
+import os
+import re
+from collections import Counter
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from edcp.datasets.table import cell_path, read_table
+from edcp.errors import InputError
+from edcp.files import written_whole
+
+REQUIRED = ("image", "mask", "domain")
+# A domain names files and folders, on every system.
+DOMAIN = re.compile(r'\w[^\x00-\x1f/\\:*?"<>|{}]{0,63}')
+FORMULA = r"'*[=+\-@]"
+
+
+@dataclass(frozen=True)
+class Case:
+    """One scan and its mask. `digest` stands for the content of both, once they have been checked."""
+
+    name: str
+    image: Path
+    mask: Path
+    domain: str
+    patient: str
+    digest: str = ""
+
+
+def read_manifest(path: Path) -> list[Case]:
+    cases, problems = parse_manifest(path)
+    refuse(path, problems)
+    return cases
+
+
+def parse_manifest(path: Path) -> tuple[list[Case], list[str]]:
+    """The cases of the rows that can be read, and what is wrong with the others."""
+    cases, problems = [], []
+    for line, cells in read_table(path, REQUIRED):
+        row = {column: re.sub(f"^'(?={FORMULA})", "", cell) for column, cell in cells.items()}
+        if problem := _row_problem(row):
+            problems.append(f"{path}, line {line}: {problem}")
+            continue
+        image, mask = (cell_path(row[column], path.parent) for column in ("image", "mask"))
+        name, patient, digest = (row.get(column, "") for column in ("edcp_case", "patient", "edcp_digest"))
+        cases.append(Case(name, image, mask, row["domain"], patient, digest))
+    if not cases and not problems:
+        problems.append(f"{path}: lists no cases")
+    return identified(cases), problems + _spelling_problems(path, cases)
+
+
+def write_manifest(cases: list[Case], path: Path) -> None:
+    with written_whole(path) as partial, partial.open("w", encoding="utf-8", newline="") as file:
+        writer = csv.writer(file, lineterminator="\n")
+        writer.writerow([*REQUIRED, "patient", "edcp_case", "edcp_digest"])
+        for case in cases:
+            files = (_seen_from(path.parent, file) for file in (case.image, case.mask))
+            cells = (*files, case.domain, case.patient, case.name, case.digest)
+            writer.writerow(re.sub(f"^(?={FORMULA})", "'", cell) for cell in cells)
+
+
+def identified(cases: list[Case]) -> list[Case]:
+    """Fill in missing names and patients. Cases that share a mask show one patient, unless another is stated."""
+    names = _unique_names(cases)
+    patients = {case.mask: case.patient for case in cases if case.patient}
+    return [
+        replace(case, name=name, patient=case.patient or patients.setdefault(case.mask, name))
+        for case, name in zip(cases, names, strict=True)
+    ]
+
+
+def refuse(subject: object, problems: list[str]) -> None:
+    if problems:
+        count = f"{len(problems)} problem{'s' * (len(problems) > 1)}"
+        raise InputError("\n  ".join([f"{count} in {subject}:", *problems]))
+
+
+def stem(path: Path) -> str:
+    return Path(re.sub(r"(?i)\.gz$", "", path.name)).stem
+
+
+def _unique_names(cases: list[Case]) -> list[str]:
+    """The domain and the file's stem; where those clash, the nearest folders too, and at last a number."""
+    names = [case.name or f"{case.domain}-{stem(case.image)}" for case in cases]
+    for depth in (1, 2, 3):
+        files = Counter(name for name, _ in {(name, case.image) for name, case in zip(names, cases, strict=True)})
+        names = [
+            "-".join([case.domain, *case.image.parent.parts[-depth:], stem(case.image)]).replace("/", "")
+            if files[name] > 1
+            else name
+            for name, case in zip(names, cases, strict=True)
+        ]
+    seen: Counter[str] = Counter()
+    for index, name in enumerate(names):
+        while seen[names[index]]:
+            seen[name] += 1
+            names[index] = f"{name}-{seen[name]}"
+        seen[names[index]] += 1
+    return names
+
+
+def _row_problem(row: dict[str, str]) -> str | None:
+    if empty := [column for column in REQUIRED if not row.get(column)]:
+        return f"no {' or '.join(empty)}"
+    if row[""]:
+        return "more cells than the header has columns; put quotes round a value that holds the separator"
+    if any(re.search(r"[\x00\r\n]", row.get(column, "")) for column in (*REQUIRED, "patient")):
+        return "a value holds a line break or a null character; is a closing quote missing?"
+    if not DOMAIN.fullmatch(row["domain"]):
+        return (
+            f'domain {row["domain"]!r} must start with a letter or digit, have at most 64, and none of /\\:*?"<>|{{}}'
+        )
+    return None
+
+
+def _spelling_problems(path: Path, cases: list[Case]) -> list[str]:
+    """One patient under two spellings could land on both sides of a split."""
+    problems = []
+    for column in ("domain", "patient"):
+        first: dict[str, str] = {}
+        for value in dict.fromkeys(getattr(case, column) for case in cases):
+            if (other := first.setdefault(value.casefold(), value)) != value:
+                problems.append(f"{path}: the {column}s {other!r} and {value!r} differ only in upper and lower case")
+    return problems
+
+
+def _seen_from(folder: Path, file: Path) -> str:
+    """Files that move with the manifest are relative to it; the user's absolute paths stay absolute."""
+    if file.is_absolute() and not file.is_relative_to(folder.absolute()):
+        return file.as_posix()
+    return Path(os.path.relpath(file.parent.resolve() / file.name, folder.resolve())).as_posix()

@@ -1,0 +1,1 @@
+"""Generated scans, written in the layouts of the real sets."""

@@ -1,0 +1,60 @@
+"""CSV files as spreadsheets save them."""
+
+import csv
+import io
+from collections.abc import Sequence
+from pathlib import Path
+
+from edcp.errors import InputError
+
+MAX_BYTES = 64 * 2**20
+MAX_LINES_ABOVE_HEADER = 20
+
+
+def read_table(path: Path, required: Sequence[str]) -> list[tuple[int, dict[str, str]]]:
+    """Each row that is not blank, with its line number; cells are keyed by their header in lower case.
+
+    Cells past the header's last column are joined under the key "".
+    """
+    lines = io.StringIO(_text(path), newline="").readlines()
+    try:
+        start, delimiter, header = _find_header(path, lines, required)
+        reader = csv.reader(lines[start:], delimiter=delimiter, skipinitialspace=True, strict=False)
+        rows = [(start + reader.line_num, [cell.strip() for cell in row]) for row in reader]
+    except csv.Error as error:
+        raise InputError(f"{path}: not a CSV file ({error})") from error
+    return [
+        (line, dict(zip(header, cells, strict=False)) | {"": "".join(cells[len(header) :])})
+        for line, cells in rows
+        if any(cells) and [cell.lower() for cell in cells] != header
+    ]
+
+
+def cell_path(cell: str, folder: Path) -> Path:
+    return folder / cell.replace("\\", "/")
+
+
+def _text(path: Path) -> str:
+    try:
+        if path.stat().st_size > MAX_BYTES:
+            raise InputError(f"{path}: larger than {MAX_BYTES >> 20} MB, the limit for a list of cases")
+        return path.read_text(encoding="utf-8-sig")
+    except UnicodeDecodeError as error:
+        raise InputError(f"{path}: not UTF-8 text; save it as 'CSV UTF-8'") from error
+    except OSError as error:
+        raise InputError(f"{path}: {error.strerror}") from error
+
+
+def _find_header(path: Path, lines: list[str], required: Sequence[str]) -> tuple[int, str, list[str]]:
+    missing = list(required)
+    for number, line in enumerate(lines[: MAX_LINES_ABOVE_HEADER + 1], 1):
+        for delimiter in ",;\t|":
+            cells = next(csv.reader([line], delimiter=delimiter, skipinitialspace=True))
+            header = [cell.strip().lower() for cell in cells]
+            missing = min(missing, [name for name in required if name not in header], key=len)
+            if missing:
+                continue
+            if twice := [name for name in header if name and header.count(name) > 1]:
+                raise InputError(f"{path}, line {number}: two columns are called {twice[0]!r}")
+            return number, delimiter, header
+    raise InputError(f"{path}: no column {', '.join(missing)}; the header must name {', '.join(required)}")

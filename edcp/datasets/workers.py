@@ -1,0 +1,15 @@
+"""Work on many files at once, with progress."""
+
+import os
+from collections.abc import Callable, Collection, Iterator
+
+from edcp.imaging.parallel import Item, Result, map_ahead
+from edcp.progress import progress
+
+
+def in_parallel(
+    function: Callable[[Item], Result], items: Collection[Item], description: str, workers: int | None
+) -> Iterator[Result]:
+    """Results in order; with no number of `workers`, on every core that the process may use."""
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    return progress(map_ahead(function, items, workers or cores), description, len(items))

@@ -1,0 +1,26 @@
+"""Pictures and volumes as files, the same bytes for the same input."""
+
+from pathlib import Path
+from typing import Any
+
+from PIL import Image
+
+from edcp.files import written_whole
+from edcp.imaging.scan import Scan
+
+OPTIONS: dict[str, dict[str, Any]] = {".png": {"compress_level": 1}, ".jpg": {"quality": 95}}
+
+
+def write_scan(scan: Scan, path: Path, qform_only: bool = False) -> None:
+    with written_whole(path) as partial:
+        if scan.affine is None:
+            Image.fromarray(scan.array).save(partial, **OPTIONS.get(path.suffix, {}))
+            return
+        import nibabel
+
+        volume = nibabel.Nifti1Image(scan.array, scan.affine)
+        volume.header.set_xyzt_units(scan.unit)
+        if qform_only:
+            volume.set_qform(scan.affine, code=1)
+            volume.set_sform(None, code=0)
+        volume.to_filename(partial)
