@@ -13,8 +13,8 @@ from edcp.settings import Settings
 from edcp.tasks import Task
 
 View = Literal[
-    "dice", "distances", "gain", "orders", "recipes", "harm", "detection", "settings", "efficiency",
-    "rounds", "timeline", "table1", "table2", "table3", "table4", "table5", "figure3", "figure4",
+    "dice", "distances", "gain", "orders", "recipes", "forgetting", "harm", "detection", "settings",
+    "efficiency", "rounds", "timeline", "table1", "table2", "table3", "table4", "table5", "figure3", "figure4",
 ]  # fmt: skip
 PAPER_VIEWS = ("table1", "table2", "table3", "table4", "table5", "figure3", "figure4")
 MEASURED_VIEWS = {"efficiency", "table5"}

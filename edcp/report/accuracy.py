@@ -1,6 +1,5 @@
 """Tables of how well each row segments."""
 
-import numpy as np
 import pandas as pd
 
 from edcp.report.statistics import RESAMPLES, gain_interval
@@ -51,23 +50,34 @@ def distances(study: Study) -> Table:
 def gain(study: Study) -> Table:
     cases = dict(list(study.headline(study.cases).groupby("row", observed=True)))
     repeats = study.headline(study.gains).groupby(["row", "order", "seed"])[["dice", "gain"]].mean()
-
-    def line(row: str) -> Line:
-        dice, gains = repeats.loc[row, "dice"], repeats.loc[row, "gain"]
-        within = [np.sqrt(dice.groupby(fixed).var().mean()) for fixed in ("order", "seed")]
-        interval = gain_interval(cases[row], cases[study.baseline])
-        return Line([row, len(dice), dice.mean(), dice.std(), *within, gains.mean(), *interval])
-
-    spreads = [Column(f"SD over {what}") for what in ("runs", "seeds", "orders")]
-    gains = [Column("Gain", "high"), Column("95% from"), Column("95% to")]
+    dice = repeats["dice"].groupby("row")
+    means = pd.concat([dice.size(), dice.mean()], axis=1).loc[study.rows]
+    variances = {"runs": dice.var()}
+    for varying, fixed in [("seeds", "order"), ("orders", "seed")]:
+        variances[varying] = repeats["dice"].groupby(["row", fixed]).var().groupby("row").mean()
+    spreads = pd.DataFrame(variances).dropna(axis=1, how="all") ** 0.5
+    intervals = pd.DataFrame([gain_interval(cases[row], cases[study.baseline]) for row in study.rows], study.rows)
     return Table(
         "Gain in Dice over no adaptation",
-        [METHOD, Column("Runs", digits=0), Column("Dice", "high"), *spreads, *gains],
-        [line(row) for row in study.rows],
         [
-            "A run is one order and seed over all sources. A spread needs two runs that differ in that alone.",
+            *(METHOD, Column("Runs", digits=0), Column("Dice", "high")),
+            *(Column(f"SD over {varying}") for varying in spreads),
+            *(Column("Gain", "high"), Column("95% from"), Column("95% to")),
+        ],
+        lines(means, spreads, repeats["gain"].groupby("row").mean(), intervals),
+        [
+            "A run is one order and seed over all sources.",
             f"Gains are paired on the streams that both rows ran; the interval resamples patients {RESAMPLES} times.",
         ],
+    )
+
+
+def forgetting(study: Study) -> Table:
+    dice = study.dice_by_round()
+    return Table(
+        "Dice (%) by round",
+        [METHOD, *(Column(f"Round {number:.0f}", "high") for number in dice), Column("Last minus best")],
+        lines(dice, dice.iloc[:, -1] - dice.max(axis=1)),
     )
 
 

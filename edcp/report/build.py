@@ -1,6 +1,6 @@
 """Every table and scan-free figure, and the page that holds them."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -23,14 +23,20 @@ TABLES: dict[str, Callable[[Study], Table]] = {
     "gain": accuracy.gain,
     "orders": accuracy.orders,
     "recipes": accuracy.recipes,
+    "forgetting": accuracy.forgetting,
     "harm": accuracy.harm,
     "detection": behaviour.detection,
 }
 FIGURES = {"rounds": figures.rounds, "figure3": figures.rounds, "timeline": figures.timeline}
 
 
-def write_report(benchmarks: list[Benchmark], results: dict[str, Results], folder: Path) -> None:
-    """Write `report_files(benchmarks)` under `folder`. The same records always give the same bytes."""
+def write_report(
+    benchmarks: list[Benchmark], results: dict[str, Results], folder: Path, left_out: Sequence[str] = ()
+) -> None:
+    """Write `report_files(benchmarks)` under `folder`. The same records always give the same bytes.
+
+    `left_out` names the tasks that have no data.
+    """
     remove_earlier(folder)
     sections, first_studies = [], []
     for benchmark in benchmarks:
@@ -43,7 +49,7 @@ def write_report(benchmarks: list[Benchmark], results: dict[str, Results], folde
         first_studies.append(next(iter(found.values())))
     write_text(folder / files.METRICS, headline.metrics(first_studies))
     write_text(folder / files.COURSE, headline.course(first_studies))
-    write_text(folder / files.PAGE, page(sections))
+    write_text(folder / files.PAGE, page(sections, left_out))
 
 
 def remove_earlier(folder: Path) -> None:

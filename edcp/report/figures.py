@@ -34,12 +34,11 @@ def line_styles(study: Study) -> dict[str, dict[str, Any]]:
 
 
 def rounds(study: Study) -> Drawing:
-    by_run = study.headline(study.cases).groupby(["row", "round", "run"], observed=True)["dice"].mean()
-    dice = by_run.groupby(["row", "round"], observed=True).mean()
+    dice = study.dice_by_round()
     figure = Figure(figsize=(7.5, 4.2), layout="constrained")
     axes, styles = figure.subplots(), line_styles(study)
     for row in study.rows:
-        axes.plot(dice[row], label=row, marker="o", markersize=4, **styles[row])
+        axes.plot(dice.loc[row], label=row, marker="o", markersize=4, **styles[row])
     axes.set(xlabel="Round", ylabel="Dice (%), mean over sources", xticks=range(1, study.experiment.rounds + 1))
     axes.legend(loc="upper left", bbox_to_anchor=(1, 1), frameon=False)
     return Drawing("Dice over rounds", figure, ["The stream is repeated, and the adapter is never reset."])
@@ -57,11 +56,13 @@ def timeline(study: Study) -> Drawing:
     streams, styles = study.first_stream(), line_styles(study)
     last = streams[study.rows[-1]]
     window = max(1, len(last) // 15)
+    starts = stretch_starts(last["domain"].to_numpy())
+    stretches = np.searchsorted(starts, np.arange(len(last)), side="right")
     heights = [3.2, 0.2 + 0.2 * len(streams), 1.2]
     figure = Figure(figsize=(9.5, sum(heights) + 1.5), layout="constrained")
     panels = dice, updates, shift = figure.subplots(3, sharex=True, height_ratios=heights)
     for row, cases in streams.items():
-        smoothed = cases["dice"].rolling(window, min_periods=1, center=True).mean()
+        smoothed = cases["dice"].groupby(stretches).rolling(window, min_periods=1, center=True).mean()
         dice.plot(binned(smoothed), label=row, **styles[row])
     dice.set_ylabel("Dice (%)" if window == 1 else f"Dice (%), mean of {window} cases")
     dice.legend(loc="upper left", bbox_to_anchor=(1, 1), frameon=False)
@@ -69,7 +70,7 @@ def timeline(study: Study) -> Drawing:
     shift.plot(binned(last["shift"]), color="0.2", lw=1)
     shift.set(xlabel="Case", ylabel="Shift score", xlim=(0.5, len(last) + 0.5))
     shift.xaxis.get_major_locator().set_params(integer=True)
-    mark_domains(list(panels), last["domain"].to_numpy())
+    mark_domains(list(panels), starts, last["domain"].to_numpy())
     notes = [
         "Blue: the row trained on the case. Orange triangle: it marked a new domain.",
         f"The shift score is that of {study.rows[-1]}.",
@@ -89,13 +90,18 @@ def draw_updates(axes: Axes, streams: dict[str, pd.DataFrame]) -> None:
     axes.set(ylim=(len(streams) - 0.4, -0.6), ylabel="Updates")
 
 
-def mark_domains(panels: list[Axes], domains: np.ndarray) -> None:
-    edges = np.array([0, *(np.flatnonzero(domains[1:] != domains[:-1]) + 1), len(domains)])
-    if len(edges) - 1 > MOST_NAMED_STRETCHES:
-        return
+def stretch_starts(domains: np.ndarray) -> np.ndarray:
+    """Where each stretch of one domain begins. A stream with too many to name counts as one."""
+    starts = np.flatnonzero(np.append(True, domains[1:] != domains[:-1]))
+    return starts if len(starts) <= MOST_NAMED_STRETCHES else starts[:1]
+
+
+def mark_domains(panels: list[Axes], starts: np.ndarray, domains: np.ndarray) -> None:
+    edges = np.append(starts, len(domains))
+    labels = [part[0] if len(set(part)) == 1 else "mixed" for part in np.split(domains, starts[1:])]
     for axes in panels:
         for edge in edges[1:-1]:
             axes.axvline(edge + 0.5, color="0.6", lw=0.8)
     names = panels[0].secondary_xaxis("top")
-    names.set_xticks((edges[:-1] + edges[1:] + 1) / 2, domains[edges[:-1]], rotation=0 if len(edges) < 8 else 60)
+    names.set_xticks((edges[:-1] + edges[1:] + 1) / 2, labels, rotation=0 if len(labels) < 7 else 60)
     names.tick_params(length=0)

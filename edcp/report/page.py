@@ -1,6 +1,7 @@
 """The report as one HTML page that needs no other file."""
 
 import base64
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
@@ -29,8 +30,8 @@ class Section(NamedTuple):
     exhibits: list[Table | Picture]
 
 
-def page(sections: list[Section]) -> str:
-    return TEMPLATES.get_template("report.html").render(sections=sections)
+def page(sections: list[Section], left_out: Sequence[str]) -> str:
+    return TEMPLATES.get_template("report.html").render(sections=sections, left_out=left_out)
 
 
 def with_scans(report: str, picture: Picture) -> str:

@@ -2,7 +2,6 @@
 
 import itertools
 import math
-from typing import Any
 
 from edcp.evaluation.settings import Row
 from edcp.report.study import Study
@@ -67,6 +66,7 @@ FIGURES: dict[str, dict[str, tuple[float, ...]]] = {
         "edcp": (1.5, 186, 2, 0.03, 2901),
     },
 }
+SWITCHES = ("alignment", "decomposed", "gate")
 NOTE = "Lines marked (published) are the paper's, on its authors' networks and GPU, and are not ranked."
 
 
@@ -82,11 +82,10 @@ def same_protocol(study: Study, view: str) -> bool:
 
 
 def published_name(row: Row) -> str | None:
-    """A row with any setting of its own, other than a part switched off, is not in the paper."""
-    options: dict[str, Any] = row.options
-    if row.sweep or any(value is not False for value in options.values()):
+    """A row with any setting of its own, other than EDCP's switches, is not in the paper."""
+    if row.sweep or not set(row.options) <= set(SWITCHES):
         return None
-    return " ".join([row.method, *sorted(options)])
+    return " ".join([row.method, *(part for part in SWITCHES if row.options.get(part) is False)])
 
 
 def add_published(table: Table, study: Study, view: str) -> None:

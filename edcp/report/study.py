@@ -59,6 +59,11 @@ class Study:
         unadapted = self.runs[self.runs["row"] == self.baseline].groupby("stream")["dice"].first()
         return self.runs.assign(gain=self.runs["dice"] - self.runs["stream"].map(unadapted))
 
+    def dice_by_round(self) -> pd.DataFrame:
+        """A line for each row, and a column for each round."""
+        by_run = self.headline(self.cases).groupby(["row", "round", "run"], observed=True)["dice"].mean()
+        return by_run.groupby(["row", "round"], observed=True).mean().unstack().loc[self.rows]
+
     def first_stream(self) -> dict[str, pd.DataFrame]:
         """Each row's cases on the experiment's first stream, which they all run."""
         first = self.runs[self.runs["stream"] == self.runs["stream"].iloc[0]].drop_duplicates("row")

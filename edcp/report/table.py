@@ -44,6 +44,12 @@ class Table:
     lines: list[Line]
     notes: list[str] = field(default_factory=list)
 
+    @property
+    def numeric(self) -> list[bool]:
+        return [
+            not any(isinstance(line.values[index], str) for line in self.lines) for index in range(len(self.columns))
+        ]
+
     def save(self, path: Path) -> None:
         write_text(path, WRITERS[path.suffix](self))
 
@@ -95,7 +101,7 @@ def markdown_text(text: str) -> str:
 
 def as_markdown(table: Table) -> str:
     heading, *lines = styled(table, markdown_text, "**%s**", "<ins>%s</ins>")
-    rule = ["--:" if each.number else ":--" for each in table.cells()[0]]
+    rule = ["--:" if numeric else ":--" for numeric in table.numeric]
     grid = "\n".join(f"| {' | '.join(cells)} |" for cells in [heading, rule, *lines])
     return f"**{markdown_text(table.title)}**\n\n{grid}\n\n{markdown_text(' '.join(table.notes))}\n"
 
@@ -107,7 +113,7 @@ def latex_text(text: str) -> str:
 def as_latex(table: Table) -> str:
     styles = r"\textbf{%s}", r"\underline{%s}"
     heading, *lines = (" & ".join(cells) + r" \\" for cells in styled(table, latex_text, *styles))
-    alignment = "".join("r" if each.number else "l" for each in table.cells()[0])
+    alignment = "".join("r" if numeric else "l" for numeric in table.numeric)
     parts = [
         "% Needs the booktabs and graphicx packages.",
         r"\begin{table*}",

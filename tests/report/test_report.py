@@ -1,4 +1,5 @@
 import csv
+import itertools
 import json
 import re
 from html.parser import HTMLParser
@@ -66,6 +67,14 @@ def test_harm_shows_on_one_source_and_recipe_alone(make_results, out):
     assert column(out, "main-recipes", "Gain, strong") == ["0.00"] * 3
 
 
+def test_forgetting_is_the_last_round_against_the_best(make_results, out):
+    falling = itertools.cycle([0.6, 0.7, 0.4])
+    experiment = {"rounds": 3, "show": ["forgetting"]}
+    write_report(*make_results(lambda *_: next(falling), experiment, lambda _: 1, domains=("A", "B")), out)
+    assert column(out, "main-forgetting", "Round 2") == ["65.00"] * 3
+    assert column(out, "main-forgetting", "Last minus best") == ["-30.00"] * 3
+
+
 def test_settings_sweep_and_cost(make_results, out):
     rows = {
         "source": {"method": "source"},
@@ -102,6 +111,16 @@ def test_published_figures_stand_only_beside_the_same_protocol(make_results, out
         assert column(out, "table1", "Best in")[-1] == ""
 
 
+def test_an_ablation_row_is_published_only_with_the_papers_other_settings(make_results, out):
+    rows = {
+        "source": {"method": "source"},
+        "whole": {"method": "edcp", "options": {"gate": False, "decomposed": False, "alignment": True}},
+        "fast": {"method": "edcp", "options": {"gate": False, "rate": 1}},
+    }
+    write_report(*make_results(by_domain, {"show": ["table4"]}, rows=rows, domains=SITES, as_published=True), out)
+    assert column(out, "table4", "Dice") == ["65.00", "63.68", "65.00", "64.04", "65.00"]
+
+
 def test_published_lines_average_to_their_last_figure():
     for view in ("table1", "table2", "table3"):
         for *figures, average in FIGURES[view].values():
@@ -121,14 +140,15 @@ class Tags(HTMLParser):
 
 
 def test_the_whole_report_is_listed_reproducible_marked_and_keeps_text_as_text(make_results, out, tmp_path):
-    views = ["dice", "gain", "harm", "detection", "settings", "efficiency", "figure3", "timeline"]
+    views = ["dice", "gain", "forgetting", "harm", "detection", "settings", "efficiency", "figure3", "timeline"]
     domains = ("=1+1", "<script>$x_{$|", "NA")
     benchmarks, results = make_results(
         by_domain, {"show": views, "rounds": 2}, domains=domains, synthetic=True, absent=("ORIGA",), leaking=True
     )
     (out / "tables/eyes").mkdir(parents=True)
     (out / "tables/eyes/stale.csv").touch()
-    write_report(benchmarks, results, out)
+    write_report(benchmarks, results, out, ["heart"])
+    assert "absent: heart" in (out / "report.html").read_text()
     files = report_files(benchmarks)
     assert sorted(files) == sorted(str(path.relative_to(out)) for path in out.rglob("*.*"))
     for file in files:
@@ -144,7 +164,7 @@ def test_the_whole_report_is_listed_reproducible_marked_and_keeps_text_as_text(m
     assert column(out, "main-detection", "Noticed within 5 (%)") == ["0.0", "0.0", "100.0"]
 
     reordered = results["eyes"].model_copy(update={"runs": results["eyes"].runs[::-1]})
-    write_report(benchmarks, {"eyes": reordered}, tmp_path / "again")
+    write_report(benchmarks, {"eyes": reordered}, tmp_path / "again", ["heart"])
     assert all((out / file).read_bytes() == (tmp_path / "again" / file).read_bytes() for file in files)
 
 
