@@ -4,14 +4,18 @@ import sys
 
 import typer
 
+from edcp.cli.bench import bench
 from edcp.cli.check import check
 from edcp.cli.init import init
 from edcp.cli.job import job
+from edcp.cli.train import train
 from edcp.errors import InputError
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
 app.command()(init)
 app.command()(check)
+app.command()(train)
+app.command()(bench)
 app.command(hidden=True)(job)
 
 

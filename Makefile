@@ -1,0 +1,33 @@
+PYTHON ?= python3
+export PATH := $(CURDIR)/.venv/bin:$(PATH)
+
+# Named by the pins' content, so that a checkout with fresh timestamps installs nothing.
+INSTALLED := .venv/installed-$(firstword $(shell cat pyproject.toml constraints.txt | cksum))
+
+.PHONY: install run lint test test-slow test-slurm
+
+install: $(INSTALLED)
+
+$(INSTALLED):
+	test -x .venv/bin/pip || $(PYTHON) -m venv .venv
+	.venv/bin/pip install --constraint constraints.txt --editable '.[pipeline,dev]'
+	rm -f .venv/installed-*
+	touch $@
+
+run: install
+	.venv/bin/snakemake --profile workflow/profiles/local $(ARGS)
+
+lint: install
+	.venv/bin/ruff check .
+	.venv/bin/ruff format --check .
+	.venv/bin/snakefmt --check Snakefile workflow
+	.venv/bin/mypy
+
+test: lint
+	OMP_NUM_THREADS=1 .venv/bin/pytest --numprocesses auto --maxprocesses 8 --dist loadfile
+
+test-slow: install
+	.venv/bin/pytest -m slow
+
+test-slurm: install
+	tests/pipeline/with-slurm.sh .venv/bin/pytest -m slurm

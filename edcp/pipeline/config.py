@@ -1,0 +1,89 @@
+"""Reads the configuration in layers: common.yaml, the preset, config.yaml, and Snakemake's command line."""
+
+from functools import reduce
+from pathlib import Path
+from typing import Any
+
+from pydantic import ValidationError
+from ruamel.yaml import YAML, YAMLError
+
+from edcp.errors import InputError
+from edcp.pipeline.schema import Config, Shared
+from edcp.tasks import TASKS
+
+Layer = dict[str, Any]
+
+
+def load_config(overrides: Layer | None = None, folder: Path = Path("config")) -> Config:
+    chosen = [_read(folder / "config.yaml"), overrides or {}]
+    preset = _read(_preset_file(reduce(merged, chosen).get("preset"), folder))
+    layers = [_read(folder / "common.yaml"), preset, *chosen]
+    values = reduce(merged, layers, {})
+    if isinstance(tasks := values.get("tasks"), dict):
+        values["tasks"] = {name: _task(name, layers) if isinstance(own, dict) else own for name, own in tasks.items()}
+    try:
+        return Config.model_validate(values)
+    except ValidationError as error:
+        raise InputError(explained(error)) from None
+
+
+def merged(base: Any, change: Any) -> Any:
+    """Mappings merge key by key, `null` removes a key, and any other value replaces the old one."""
+    if not isinstance(change, dict):
+        return change
+    result = dict(base) if isinstance(base, dict) else {}
+    for key, value in change.items():
+        if value is None and key in result:
+            del result[key]
+        else:
+            result[key] = merged(result.get(key), value)
+    return result
+
+
+def explained(error: ValidationError) -> str:
+    """One line a problem. A shared key fails in every task, and is named only where it was written."""
+    lines: dict[tuple[object, ...], str] = {}
+    for problem in error.errors():
+        place = problem["loc"]
+        message = "unknown key" if problem["type"] == "extra_forbidden" else problem["msg"]
+        line = f"{'.'.join(map(str, place)) or 'config'}: {message.removeprefix('Value error, ')}"
+        lines.setdefault((*(place[2:] if place[:1] == ("tasks",) else place), message), line)
+    return "\n  ".join(["the configuration cannot be used (see config/README.md):", *lines.values()])
+
+
+def _read(path: Path) -> Layer:
+    """As YAML 1.2, like DVC: 1e-3 is a number, and a key that is written twice is an error."""
+    try:
+        layer = YAML(typ="safe").load(path) or {}
+    except YAMLError as error:
+        raise InputError(f"{path}: {error}") from None
+    if not isinstance(layer, dict):
+        raise InputError(f"{path}: must hold keys and values, such as `preset: demo`")
+    return layer
+
+
+def _preset_file(name: object, folder: Path) -> Path:
+    presets = {path.stem: path for path in sorted(folder.glob("presets/*.yaml"))}
+    if str(name) not in presets:
+        raise InputError(f"{folder / 'config.yaml'}: `preset` must be one of {', '.join(presets)}, not {name!r}")
+    return presets[str(name)]
+
+
+def _task(name: str, layers: list[Layer]) -> Layer:
+    """Layer by layer, so that a shared key in config.yaml also overrides what the preset says within a task."""
+    values: Layer = {"data": [name], "task": {"like": name} if name in TASKS else {}}
+    for layer in layers:
+        values = merged(values, {key: layer[key] for key in Shared.model_fields if key in layer})
+        own = layer["tasks"].get(name) if isinstance(layer.get("tasks"), dict) else None
+        values = merged(values, own if isinstance(own, dict) else {})
+    return values | {"task": _spelled_out(values.get("task"), name)}
+
+
+def _spelled_out(task: Any, name: str) -> Any:
+    """A built-in task's name, or a mapping of what differs from the one that it is `like`."""
+    changes = {"like": task} if isinstance(task, str) else task
+    if not isinstance(changes, dict) or "like" not in changes:
+        return changes
+    if (like := str(changes["like"])) not in TASKS:
+        raise InputError(f"tasks.{name}.task: {like!r} is not one of the built-in tasks, {', '.join(TASKS)}")
+    return merged(TASKS[like].model_dump(), {key: value for key, value in changes.items() if key != "like"})

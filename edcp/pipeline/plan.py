@@ -1,0 +1,75 @@
+"""From the configuration to every job of the pipeline."""
+
+from pathlib import Path
+
+from pydantic import ValidationError
+
+from edcp.errors import InputError
+from edcp.pipeline.config import explained
+from edcp.pipeline.graph import Graph
+from edcp.pipeline.schema import Config
+from edcp.pipeline.survey import notice, survey
+from edcp.pipeline.task_plan import TaskPlan, files_of
+from edcp.report.files import report_files
+
+
+class Plan(Graph):
+    def __init__(self, config: Config) -> None:
+        super().__init__(config.preset)
+        self._keep_originals_apart(config)
+        planned = {name: self._task(name, config) for name in config.tasks}
+        self.tasks = {name: task for name, task in planned.items() if task}
+        if not self.tasks:
+            raise InputError(f"none of the data of the preset {config.preset!r} is here; give each set's `path`")
+        self.benchmarks = [task.benchmark for task in self.tasks.values()]
+        self.report = self._report(left_out=[name for name in planned if name not in self.tasks])
+        self.report_files = [str(self.report.parent / name) for name in report_files(self.benchmarks)]
+        self._scans()
+
+    def _keep_originals_apart(self, config: Config) -> None:
+        for name, source in config.data.items():
+            for folder in (Path("data", self.preset), Path("results", self.preset)):
+                if source.path and source.path.expanduser().resolve().is_relative_to(folder.resolve()):
+                    raise InputError(f"data.{name}.path: keep your files out of {folder}, which the pipeline rewrites")
+
+    def _task(self, name: str, config: Config) -> TaskPlan | None:
+        sources = {data: config.data[data] for data in config.tasks[name].data}
+        found = survey(sources, self.path("manifest", task=name).with_name("survey.json"), config.skip_absent)
+        if not found.present:
+            notice(f"the task {name} is left out, since its data is absent")
+            return None
+        try:
+            return TaskPlan(name, config, found, self)
+        except ValidationError as error:
+            raise InputError(f"task {name}: {explained(error)}") from None
+        except InputError as error:
+            raise InputError(f"task {name}: {error}") from None
+
+    def _report(self, left_out: list[str]) -> Path:
+        results = {name: task.results for name, task in self.tasks.items()}
+        return self.add(
+            "report",
+            self.path("report"),
+            [
+                file
+                for each in results.values()
+                for file in (*each.runs, *each.sweeps.values(), *each.measurements.values())
+            ],
+            benchmarks=self.benchmarks,
+            results=results,
+            left_out=left_out,
+            scans=self.path("scans"),
+        )
+
+    def _scans(self) -> None:
+        inputs, sweeps, methods, needs = {}, {}, [], [self.report]
+        for name, task in self.tasks.items():
+            if example := task.benchmark.example():
+                row, stream = example
+                inputs[name] = task.inputs([stream])
+                sweeps[name] = {row: task.sweeps[row]} if row in task.sweeps else {}
+                methods.append(task.benchmark.rows[row].method)
+                needs += [*files_of(inputs[name]), *sweeps[name].values()]
+        if inputs:
+            arguments = {"benchmarks": self.benchmarks, "inputs": inputs, "sweeps": sweeps, "report": self.report}
+            self.add("scans", self.path("scans"), needs, methods, **arguments)

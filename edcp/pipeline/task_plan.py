@@ -1,0 +1,144 @@
+"""The jobs of one task, from its raw data to its runs."""
+
+from collections import defaultdict
+from pathlib import Path
+from typing import Any
+
+from edcp.evaluation.experiments import Benchmark
+from edcp.evaluation.settings import Inputs, Row, Stream
+from edcp.pipeline.graph import Graph, file_name
+from edcp.pipeline.originals import place_digest
+from edcp.pipeline.schema import Config
+from edcp.pipeline.survey import Survey
+from edcp.report.files import Results
+
+
+class TaskPlan:
+    """Each method adds the jobs that a file needs, and returns that file."""
+
+    def __init__(self, name: str, config: Config, survey: Survey, graph: Graph) -> None:
+        self.name, self.config, self.survey, self.graph = name, config, survey, graph
+        self.settings = config.tasks[name]
+        self.benchmark = self._benchmark()
+        self.manifest = self._manifest()
+        self.stores = {domain: self._store(domain) for domain in survey.domains}
+        self.splits = {domain: self._split(domain) for domain in survey.domains}
+        self.models: dict[tuple[str, str], Path] = {}
+        self.sweeps: dict[str, Path] = {}
+        for row, streams in self.benchmark.sweeps().items():
+            self.sweeps[row] = self._run("sweep", row, streams)
+        self.results = Results(
+            runs=[
+                self._run("stream", row, group, part=part)
+                for row, streams in self.benchmark.streams().items()
+                for part, group in self._grouped(streams).items()
+            ],
+            sweeps=self.sweeps,
+            measurements={row: self._run("measure", row, [one]) for row, one in self.benchmark.measurements().items()},
+        )
+
+    def inputs(self, streams: list[Stream]) -> Inputs:
+        domains = [domain for domain in self.survey.domains if any(domain in stream.domains for stream in streams)]
+        models: dict[str, dict[str, Path]] = defaultdict(dict)
+        for stream in streams:
+            models[stream.recipe][stream.source] = self._model(stream.recipe, stream.source)
+        return Inputs(
+            stores={domain: self.stores[domain] for domain in domains},
+            splits={domain: self.splits[domain] for domain in domains},
+            models=models,
+            precision=self.config.precision,
+        )
+
+    def _benchmark(self) -> Benchmark:
+        settings = self.settings
+        return Benchmark(
+            name=self.name,
+            task=settings.task,
+            domains=self.survey.domains,
+            absent=self.survey.absent,
+            rows={name: Row(**row.model_dump(exclude={"group"})) for name, row in settings.rows.items()},
+            experiments={
+                name: each.model_dump() | {"rows": settings.members(each.rows), "once": settings.members(each.once)}
+                for name, each in settings.experiments.items()
+            },
+            synthetic=any(source.phantoms for source in self.survey.sources.values()),
+            label_centred=settings.task.preprocessing.crop == "labels",
+            leaking=settings.split.published and settings.task.preprocessing.layout == "slices",
+            as_published=settings.as_published and not self.survey.absent,
+        )
+
+    def _manifest(self) -> Path:
+        receipts = {name: self._receipt(name) for name in self.survey.present}
+        out = self.graph.path("manifest", task=self.name)
+        sources = [(self.survey.sources[name], receipt.parent) for name, receipt in receipts.items()]
+        arguments: dict[str, Any] = {"sources": sources, "task": self.settings.task, "survey": self.survey}
+        return self.graph.add("manifest", out, receipts.values(), **arguments)
+
+    def _receipt(self, name: str) -> Path:
+        out, originals = self.graph.path("gather", data=name), self.survey.originals.get(name)
+        return self.graph.add("gather", out, [], source=self.survey.sources[name], originals=originals)
+
+    def _add_for_domain(self, stage: str, domain: str, **arguments: Any) -> Path:
+        out = self.graph.path(stage, task=self.name, domain=domain)
+        return self.graph.add(stage, out, [self.manifest], manifest=self.manifest, domain=domain, **arguments)
+
+    def _store(self, domain: str) -> Path:
+        return self._add_for_domain("preprocess", domain, task=self.settings.task)
+
+    def _split(self, domain: str) -> Path:
+        return self._add_for_domain("split", domain, split=self.settings.split)
+
+    def _model(self, recipe: str, domain: str) -> Path:
+        if (recipe, domain) not in self.models:
+            released = self.settings.released_networks
+            self.models[recipe, domain] = self._released(domain) if released else self._trained(recipe, domain)
+        return self.models[recipe, domain]
+
+    def _trained(self, recipe: str, domain: str) -> Path:
+        training = self.settings.training.model_copy(update={"recipe": recipe})
+        return self.graph.add(
+            "train",
+            self.graph.path("train", task=self.name, recipe=recipe, domain=domain),
+            [self.manifest, self.stores[domain]],
+            manifest=self.manifest,
+            store=self.stores[domain],
+            domain=domain,
+            # The caps are on streams alone, so changing one must not retrain.
+            split=self.settings.split.model_copy(update={"max_tune": None, "max_report": None}),
+            task=self.settings.task,
+            training=training,
+            originals=None if training.encoder in ("imagenet", "random") else place_digest(Path(training.encoder)),
+        )
+
+    def _released(self, domain: str) -> Path:
+        place = self.settings.released_networks
+        path = place.expanduser() if isinstance(place, Path) else None
+        return self.graph.add(
+            "released",
+            self.graph.path("released", task=self.name, domain=domain),
+            [],
+            folder=self.graph.path("gather", data=f"{self.name}.networks").parent,
+            path=path,
+            domain=domain,
+            task=self.settings.task,
+            originals=place_digest(path) if path else None,
+        )
+
+    def _grouped(self, streams: list[Stream]) -> dict[str, list[Stream]]:
+        groups = defaultdict(list)
+        for stream in streams:
+            parts = {"stream": stream.name, "model": file_name(f"{stream.recipe}-{stream.source}"), "row": "all"}
+            groups[parts[self.config.one_job_per]].append(stream)
+        return groups
+
+    def _run(self, stage: str, name: str, streams: list[Stream], part: str = "") -> Path:
+        row, inputs = self.benchmark.rows[name], self.inputs(streams)
+        sweep = {"sweep": self.sweeps[name]} if name in self.sweeps else {}
+        out = self.graph.path(stage, task=self.name, row=name, part=part)
+        arguments: dict[str, Any] = {"name": name, "row": row, "streams": streams, "inputs": inputs, **sweep}
+        return self.graph.add(stage, out, [*files_of(inputs), *sweep.values()], [row.method], **arguments)
+
+
+def files_of(inputs: Inputs) -> list[Path]:
+    models = (model for sources in inputs.models.values() for model in sources.values())
+    return [*models, *inputs.stores.values(), *inputs.splits.values()]
