@@ -117,7 +117,7 @@ class Adapter:
         with _ordinary_tensors(self.device):
             learned = None
             if saved.kind:
-                method, fresh = self._start(torch.zeros(1, saved.kind[0], *[64] * saved.kind[1], device=self.device))
+                _, fresh = self._start(torch.zeros(1, saved.kind[0], *[64] * saved.kind[1], device=self.device))
                 learned = saved_state.placed_like(fresh, saved.state)
         self.reset(saved.random.initial_seed())
         self._random.set_state(saved.random.get_state())

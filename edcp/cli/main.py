@@ -8,10 +8,12 @@ from edcp.cli.bench import bench
 from edcp.cli.check import check
 from edcp.cli.init import init
 from edcp.cli.job import job
+from edcp.cli.segment import segment
 from edcp.cli.train import train
 from edcp.errors import InputError
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
+app.command()(segment)
 app.command()(init)
 app.command()(check)
 app.command()(train)

@@ -1,0 +1,51 @@
+"""`edcp train`: one source network from a manifest."""
+
+from pathlib import Path
+from typing import Annotated, Literal
+
+import typer
+
+from edcp.cli.check import EncodingOption
+from edcp.errors import InputError
+
+
+def train(
+    manifest: Annotated[Path, typer.Argument(help="A CSV file with the columns image, mask and domain.")],
+    task: Annotated[str, typer.Option(help="fundus, brats, heart or a task's YAML file.")],
+    out: Annotated[Path, typer.Option(help="The model file to write.")],
+    domain: Annotated[str | None, typer.Option(help="The domain to train on, if there are several.")] = None,
+    recipe: Annotated[Literal["plain", "strong"], typer.Option(help="strong also varies appearance.")] = "strong",
+    steps: Annotated[int, typer.Option(min=1)] = 1000,
+    batch_size: Annotated[int | None, typer.Option(min=2, help="[default: 8, or 2 volumes]")] = None,
+    learning_rate: Annotated[float, typer.Option(min=1e-9, max=1)] = 1e-3,
+    size: Annotated[int | None, typer.Option(min=32, help="The input's side, in place of the task's.")] = None,
+    encoder: Annotated[str, typer.Option(help="imagenet (downloaded), random, or a safetensors file.")] = "imagenet",
+    encoding: EncodingOption = None,
+    seed: Annotated[int, typer.Option(min=0)] = 0,
+    device: Annotated[str | None, typer.Option(help="cpu, cuda or cuda:N.  [default: CUDA where present]")] = None,
+    overwrite: Annotated[bool, typer.Option("--overwrite", help="Replace the model file if it exists.")] = False,
+) -> None:
+    """Train a source network on one domain. If it is stopped, the same command goes on."""
+    if out.is_dir() or (out.exists() and not overwrite):
+        raise InputError(f"{out} exists: name a new file, or pass --overwrite to replace a model")
+    from edcp.hardware import tune_process
+    from edcp.tasks import load_task
+    from edcp.training.from_manifest import train_from_manifest
+    from edcp.training.settings import Training
+
+    tune_process()
+    chosen = load_task(task)
+    axes = len(chosen.preprocessing.size)
+    if size:
+        resized = chosen.preprocessing.model_copy(update={"size": (size,) * axes})
+        chosen = chosen.model_copy(update={"preprocessing": resized})
+    training = Training(
+        recipe=recipe,
+        steps=steps,
+        batch_size=batch_size or (8 if axes == 2 else 2),
+        learning_rate=learning_rate,
+        encoder=encoder,
+        seed=seed,
+    )
+    count = train_from_manifest(manifest, chosen, training, out, domain, encoding, device)
+    print(f"Wrote {out}, trained on {count} cases.")

@@ -1,0 +1,1 @@
+"""What `edcp bench` measures."""
