@@ -51,7 +51,9 @@ def read_dicom(path: Path, files: Sequence[Path] = ()) -> Scan:
 def _only_series(folder: Path) -> list[Path]:
     series = group_series(filter(is_dicom, sorted(folder.glob("[!.]*"))))
     if len(series) != 1:
-        raise ValueError(f"a folder must hold one undamaged DICOM series, but this holds {len(series)}")
+        for files in series.values():
+            _read_header(files[0])
+        raise ValueError(f"a folder must hold one series of DICOM files, but this holds {len(series)}")
     return next(iter(series.values()))
 
 

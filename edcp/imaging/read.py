@@ -9,7 +9,7 @@ import numpy as np
 from PIL import Image, ImageOps
 
 from edcp.errors import InputError
-from edcp.imaging.scan import Scan, describe_shape, require_within_limit
+from edcp.imaging.scan import MAX_PIXELS, Scan, require_within_limit
 
 PICTURE_SUFFIXES = (".png", ".jpg", ".jpeg", ".tif", ".tiff", ".bmp")
 NIFTI_SUFFIXES = (".nii", ".nii.gz")
@@ -60,6 +60,8 @@ def blamed_on(path: Path) -> Iterator[None]:
         yield
     except InputError:
         raise
+    except Image.DecompressionBombError as error:
+        raise InputError(f"{path}: the picture is over the limit of {MAX_PIXELS:,} pixels") from error
     except Exception as error:
         cause = getattr(error, "strerror", None) or " ".join(str(error).split()) or type(error).__name__
         raise InputError(f"{path}: {cause}") from error
@@ -75,7 +77,9 @@ def _decode(path: Path, pixels: Callable[[Image.Image], np.ndarray], series: Seq
     elif image_suffix(path) in PICTURE_SUFFIXES:
         scan = _read_picture(path, pixels)
     elif image_suffix(path) in NIFTI_SUFFIXES:
-        scan = _read_nifti(path)
+        from edcp.imaging.nifti import read_nifti
+
+        scan = read_nifti(path)
     else:
         raise ValueError("not a PNG, JPEG, TIFF, BMP, NIfTI or DICOM file")
     if scan.array.size == 0:
@@ -117,21 +121,3 @@ def _without_equal_channels(array: np.ndarray) -> np.ndarray:
     ):
         return np.ascontiguousarray(array[..., 0])
     return array
-
-
-def _read_nifti(path: Path) -> Scan:
-    import nibabel
-
-    image = nibabel.load(path, mmap=False)
-    if not isinstance(image, nibabel.Nifti1Image) or image.get_data_dtype().kind not in "iuf":
-        raise ValueError("a NIfTI file must hold real numbers on a grid")
-    grid = (*image.shape, 1, 1)[:3]
-    channels = tuple(side for side in image.shape[3:] if side != 1)
-    if len(channels) > 1:
-        raise ValueError(f"{describe_shape(image.shape)} has too many axes for a volume")
-    require_within_limit(grid + channels)
-    try:
-        array = np.asarray(image.dataobj)
-    except (EOFError, OSError) as error:
-        raise ValueError(f"the file is truncated or damaged ({error})") from error
-    return Scan(array.reshape(grid + channels), image.affine, image.header.get_xyzt_units()[0])

@@ -1,0 +1,51 @@
+"""`edcp segment`: masks for files or folders of scans."""
+
+import sys
+from pathlib import Path
+from typing import Annotated, Literal
+
+import typer
+from typer import Argument, Option
+
+from edcp.adaptation.catalogue import DEFAULT_METHOD, module_name
+from edcp.cli.check import EncodingOption
+
+
+def segment(
+    model: Annotated[Path, Argument(metavar="MODEL", help="A file from `edcp train` or `edcp.save_model`.")],
+    inputs: Annotated[list[Path], Argument(metavar="INPUT...", help="Pictures, NIfTI, DICOM, or folders of them.")],
+    out: Annotated[Path, Option(metavar="DIR", help="The folder for the masks and summary.csv.")],
+    method: Annotated[str, Option(metavar="NAME", help="How to adapt; `source` does not.")] = DEFAULT_METHOD,
+    state: Annotated[Path | None, Option(metavar="FILE", help="Carry the adaptation between calls.")] = None,
+    overlays: Annotated[bool, Option("--overlays", help="Also draw each mask on its scan.")] = False,
+    references: Annotated[
+        Path | None, Option(help="Score against these masks: a folder, or a CSV file with the columns image and mask.")
+    ] = None,
+    encoding: EncodingOption = None,
+    framing: Annotated[
+        Literal["auto", "whole", "cropped"], Option(help="For a model trained on crops: what the inputs are.")
+    ] = "auto",
+    overwrite: Annotated[bool, Option("--overwrite", help="Segment again what is done, replacing its files.")] = False,
+    constructor: Annotated[
+        str | None, Option(metavar="MODULE:FUNCTION", help="Builds an architecture of your own.")
+    ] = None,
+    seed: Annotated[int, Option(help="Seeds a fresh adaptation.")] = 0,
+    device: Annotated[str | None, Option(help="cpu, cuda or cuda:N. By default a GPU if there is one.")] = None,
+    precision: Annotated[str, Option(help="auto, float32 or bfloat16.")] = "auto",
+) -> None:
+    """Segment scans, adapting to them on the way."""
+    module_name(method)  # refuses a mistyped name before the slow imports
+
+    from edcp.hardware import tune_process
+    from edcp.segmenting import run
+
+    tune_process()
+    if constructor:
+        sys.path.append(str(Path.cwd()))
+    options = run.Options(
+        method, state, overlays, references, encoding, framing, overwrite, constructor, seed, device, precision
+    )
+    outcome = run.segment(model, inputs, out, options)
+    print(f"{outcome.segmented} segmented, {outcome.already_done} already done, {len(outcome.problems)} skipped: {out}")
+    if outcome.problems:
+        raise typer.Exit(1)

@@ -1,0 +1,1 @@
+"""Masks for a folder of unlabelled scans: the work behind `edcp segment`."""

@@ -1,0 +1,134 @@
+"""The steps that one input goes through on each side of the network."""
+
+import sys
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from edcp.errors import InputError
+from edcp.evaluation.streaming import Prediction
+from edcp.files import file_digest
+from edcp.imaging.geometry import Box, box_sides
+from edcp.imaging.masks import labels_on_grid, restore_labels
+from edcp.imaging.preprocess import network_input, require_layout
+from edcp.imaging.read import blamed_on, read_mask, read_scan
+from edcp.imaging.scan import Scan
+from edcp.imaging.write import write_mask, write_overlay
+from edcp.segmenting.folder import OutputFolder
+from edcp.segmenting.inputs import Input
+from edcp.segmenting.ledger import Entry
+from edcp.segmenting.measures import region_scores, region_sizes
+from edcp.segmenting.references import References
+from edcp.tasks import Task
+
+
+class Problems(list[str]):
+    """Files that could not be used, each told at once and kept for the end."""
+
+    def report(self, problem: object) -> None:
+        self.append(str(problem))
+        print(f"skipped {problem}", file=sys.stderr, flush=True)
+
+
+class Job(NamedTuple):
+    item: Input
+    entry: Entry
+
+
+class Located(NamedTuple):
+    job: Job
+    scan: Scan
+    box: Box
+
+
+class Loaded(NamedTuple):
+    located: Located
+    images: np.ndarray
+
+
+@dataclass(frozen=True)
+class Steps:
+    """These run in threads. `problems` gathers what could not be used; a failure to write is raised instead."""
+
+    task: Task
+    folder: OutputFolder
+    provenance: dict[str, str]
+    overlays: bool
+    references: References | None
+    problems: Problems
+
+    def read(self, job: Job) -> tuple[Job, Scan | InputError]:
+        try:
+            scan = read_scan(job.item.path, job.item.series)
+            with blamed_on(job.item.path):
+                require_layout(scan, self.task.preprocessing)
+        except InputError as error:
+            return job, error
+        return job, scan
+
+    def load(self, located: Located) -> Loaded:
+        with blamed_on(located.job.item.path):
+            return Loaded(located, network_input(located.scan, located.box, self.task.preprocessing))
+
+    def finish(self, loaded: Loaded, prediction: Prediction) -> Entry:
+        job, scan, box = loaded.located
+        labels = restore_labels(prediction.regions, scan, box, self.task)
+        path = self.folder.file(job.entry, "mask")
+        write_mask(labels, scan, path)
+        job.entry.digests["mask"] = file_digest(path)
+        job.entry.row = {
+            "input": str(job.item.path),
+            "mask": path.relative_to(self.folder.path).as_posix(),
+            **region_sizes(labels, scan, self.task),
+            "shift": float(prediction.shift),
+            "new_domain": bool(prediction.new_domain),
+            "crop": "" if box_sides(box).prod() == labels.size else _describe(box),
+            **self.provenance,
+        }
+        return self._add_extras(job, scan, labels)
+
+    def lacks_extras(self, job: Job) -> bool:
+        return self._lacks_overlay(job) or self._new_reference(job) is not None
+
+    def complete(self, job: Job) -> Entry:
+        """Add an overlay or scores to a mask of an earlier call. The network is not needed."""
+        path = self.folder.file(job.entry, "mask")
+        try:
+            scan = read_scan(job.item.path, job.item.series)
+            with blamed_on(path):
+                labels = labels_on_grid(read_mask(path), scan, self.task)
+        except InputError as error:
+            self.problems.report(error)
+            return job.entry
+        return self._add_extras(job, scan, labels)
+
+    def _add_extras(self, job: Job, scan: Scan, labels: np.ndarray) -> Entry:
+        if self._lacks_overlay(job):
+            path = self.folder.file(job.entry, "overlay")
+            write_overlay(labels, scan, self.task, path)
+            job.entry.digests["overlay"] = file_digest(path)
+        if self.references and (identity := self._new_reference(job)):
+            try:
+                reference = self.references.read(Path(identity[0]), scan, self.task)
+            except InputError as error:
+                self.problems.report(error)
+            else:
+                job.entry.row |= {"reference": identity[0], **region_scores(labels, reference, scan, self.task)}
+                job.entry.scored_against = identity
+        return job.entry
+
+    def _lacks_overlay(self, job: Job) -> bool:
+        return self.overlays and not self.folder.file(job.entry, "overlay").exists()
+
+    def _new_reference(self, job: Job) -> list[Any] | None:
+        """The path, age and encoding of the input's reference mask, unless it is scored against just that."""
+        if self.references is None or (path := self.references.find(job.item)) is None:
+            return None
+        identity = [str(path), path.exists() and path.stat().st_mtime_ns, self.references.encoding]
+        return None if identity == job.entry.scored_against else identity
+
+
+def _describe(box: Box) -> str:
+    return "[" + ", ".join(f"{part.start}:{part.stop}" for part in box) + "]"

@@ -1,0 +1,60 @@
+"""Telling a whole fundus photograph from a crop, and a first guess at where its optic disc is."""
+
+import numpy as np
+from scipy import ndimage
+
+from edcp.imaging.geometry import bounding_box, box_sides, resize
+
+THUMBNAIL_SIDE = 192
+# The disc's diameter over that of the lit field: about 0.13 for a 45 degree camera, and 0.2 for 30 degrees.
+USUAL_DIAMETER = 0.18
+# Shares of the brightness of the middle. The corners of real frames are under 0.1, and of dim crops over 0.35.
+BLACK_SHARE, SURROUND_TOLERANCE = 0.25, 0.06
+
+
+def is_whole_frame(picture: np.ndarray) -> bool:
+    """A camera's round field leaves the corners black. A crop near its edge has two such corners at most."""
+    step = max(1, max(picture.shape) // THUMBNAIL_SIDE)
+    grey = np.atleast_3d(picture[::step, ::step]).mean(axis=-1, dtype=np.float32)
+    rows, columns = np.maximum(1, np.array(grey.shape) // 25)
+    corners = [grey[::down, ::across][:rows, :columns] for down in (1, -1) for across in (1, -1)]
+    levels = sorted(float(np.median(corner)) for corner in corners)
+    lit = np.median(grey[len(grey) // 4 : len(grey) * 3 // 4 + 1])
+    # Three corners are enough: one may carry a label.
+    return bool(levels[2] < BLACK_SHARE * lit and levels[2] - levels[0] < SURROUND_TOLERANCE * lit)
+
+
+def guess_disc(picture: np.ndarray) -> tuple[np.ndarray, float]:
+    """The centre (row, column) and a usual diameter, in pixels.
+
+    The disc is both brighter than its surroundings and crossed by thick vessels. Glare and exudates have no vessels.
+    """
+    grey = _thumbnail(picture)
+    field = _field(grey)
+    diameter = USUAL_DIAMETER * box_sides(bounding_box(field) or (slice(0, THUMBNAIL_SIDE),)).max()
+
+    def local_mean(values: np.ndarray, share: float) -> np.ndarray:
+        blurred, weight = (ndimage.gaussian_filter(part, share * diameter) for part in (values * field, field * 1.0))
+        return blurred / np.maximum(weight, 1e-3)
+
+    without_vessels = ndimage.grey_closing(grey, max(3, round(diameter / 5)))
+    brightness = local_mean(without_vessels, 0.2) - local_mean(without_vessels, 0.7)
+    vessels = local_mean(without_vessels - grey, 0.3)
+    evidence = np.maximum(brightness, 0) * (vessels + 0.25 * vessels.mean() + 1e-6) * field
+    zoom = np.array(picture.shape[:2]) / grey.shape
+    return (np.array(np.unravel_index(evidence.argmax(), grey.shape)) + 0.5) * zoom, float(diameter * zoom.mean())
+
+
+def _thumbnail(picture: np.ndarray) -> np.ndarray:
+    """Red shows the disc and green the vessels; blue is mostly noise."""
+    step = max(1, max(picture.shape) // (3 * THUMBNAIL_SIDE))
+    grey = np.atleast_3d(picture[::step, ::step])[..., :2].mean(axis=-1, dtype=np.float32)
+    small = resize(grey, [max(1, round(side * THUMBNAIL_SIDE / max(grey.shape))) for side in grey.shape])
+    return small / max(float(small.max()), 1e-6)
+
+
+def _field(grey: np.ndarray) -> np.ndarray:
+    """The lit part, without its rim, where glare is common."""
+    darkest = grey.min()
+    lit = grey > darkest + 0.15 * (np.percentile(grey, 75) - darkest)
+    return ndimage.binary_erosion(ndimage.binary_fill_holes(lit), iterations=3)

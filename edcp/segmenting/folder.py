@@ -1,0 +1,95 @@
+"""The output folder: names that never clash, and no file replaced that edcp did not write."""
+
+import csv
+import hashlib
+import itertools
+import os
+import unicodedata
+from pathlib import Path
+
+from edcp.errors import InputError
+from edcp.evaluation.records import to_cell
+from edcp.files import file_digest, written_whole
+from edcp.segmenting.inputs import Input
+from edcp.segmenting.ledger import Entry, Ledger
+
+SUFFIXES = {"picture": "_mask.png", "volume": "_mask.nii.gz", "overlay": "_overlay.png"}
+# Leaves room for a suffix and the hidden prefix within a file system's 255 bytes.
+MAX_NAME_BYTES = 200
+
+
+class OutputFolder:
+    def __init__(self, path: Path, of_volumes: bool, overwrite: bool) -> None:
+        self.path, self.overwrite = path.resolve(), overwrite
+        self.summary = self.path / "summary.csv"
+        self.ledger = Ledger(self.path / ".edcp.sqlite")
+        self._suffixes = {"mask": SUFFIXES["volume" if of_volumes else "picture"], "overlay": SUFFIXES["overlay"]}
+        self._taken = {_folded(entry.name) for entry in self.ledger}
+
+    def file(self, entry: Entry, kind: str) -> Path:
+        return self.path / (entry.name + self._suffixes[kind])
+
+    def owns(self, path: Path) -> bool:
+        """Whether this is one of our outputs, which are never inputs."""
+        suffix = next((suffix for suffix in SUFFIXES.values() if path.name.endswith(suffix)), None)
+        if suffix is None or not (real := path.resolve()).is_relative_to(self.path):
+            return False
+        return _folded(real.relative_to(self.path).as_posix().removesuffix(suffix)) in self._taken
+
+    def is_done(self, entry: Entry, item: Input) -> bool:
+        current = "mask" in entry.digests and entry.fingerprint == item.fingerprint()
+        return current and not self.overwrite and self.file(entry, "mask").exists()
+
+    def claim(self, item: Input, earlier: Entry | None, made_by: str) -> Entry:
+        """A blank entry for an input that is to be segmented. What an earlier call made of it is removed."""
+        fingerprint = item.fingerprint()
+        if earlier is None:
+            return Entry(item.key, self._free_name(item), fingerprint, made_by)
+        files = {kind: file for kind in self._suffixes if (file := self.file(earlier, kind)).exists()}
+        for kind, file in files.items():
+            if not self.overwrite and kind in earlier.digests and file_digest(file) != earlier.digests[kind]:
+                raise InputError(f"{item.path}: its {kind} {file} was edited; pass --overwrite to replace it")
+        for file in files.values():
+            file.unlink()
+        return Entry(item.key, earlier.name, fingerprint, made_by)
+
+    def require_own_summary(self) -> None:
+        if self.summary.exists() and not self.overwrite and not self.ledger.wrote_summary(file_digest(self.summary)):
+            raise InputError(f"{self.summary} is not as edcp wrote it; move it, or pass --overwrite to replace it")
+
+    def write_summary(self) -> None:
+        columns = list(dict.fromkeys(column for entry in self.ledger for column in entry.row))
+        if not columns and not self.summary.exists():
+            return
+        with written_whole(self.summary) as partial:
+            with partial.open("w", encoding="utf-8", errors="backslashreplace", newline="") as file:
+                writer = csv.writer(file)
+                writer.writerow(map(_cell, columns))
+                writer.writerows([_cell(e.row.get(column)) for column in columns] for e in self.ledger if e.row)
+            self.ledger.note_summary(file_digest(partial))
+
+    def _free_name(self, item: Input) -> str:
+        parent, slash, stem = item.name.rpartition("/")
+        if len(os.fsencode(stem)) > MAX_NAME_BYTES:
+            stem = os.fsencode(stem)[:MAX_NAME_BYTES].decode(errors="ignore")
+        plain = parent + slash + stem
+        # A mark from the path, unlike a counter, is found in one try however many inputs share the name.
+        marks = (hashlib.sha256(os.fsencode(f"{item.key}{tries}")).hexdigest()[:8] for tries in itertools.count())
+        name = next(filter(self._is_free, itertools.chain([plain], (f"{plain}-{mark}" for mark in marks))))
+        self._taken.add(_folded(name))
+        return name
+
+    def _is_free(self, name: str) -> bool:
+        there = any(os.path.lexists(self.path / (name + suffix)) for suffix in SUFFIXES.values())
+        return not there and _folded(name) not in self._taken
+
+
+def _folded(name: str) -> str:
+    """Names that some file system would take for the same."""
+    return unicodedata.normalize("NFC", name).casefold()
+
+
+def _cell(value: object) -> object:
+    if isinstance(value, str):
+        return to_cell(value)
+    return f"{value:.6g}" if isinstance(value, float) else value

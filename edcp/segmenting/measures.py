@@ -1,0 +1,36 @@
+"""The numbers of the summary, all on the input's own grid."""
+
+import numpy as np
+
+from edcp.evaluation.metrics import score
+from edcp.imaging.masks import covered
+from edcp.imaging.scan import Scan
+from edcp.tasks import Task
+
+
+def region_sizes(labels: np.ndarray, scan: Scan, task: Task) -> dict[str, float | int | None]:
+    regions = {name: covered(labels, members) for name, members in task.regions.items()}
+    counts = {name: int(np.count_nonzero(region)) for name, region in regions.items()}
+    if scan.affine is not None:
+        millilitres = abs(float(np.linalg.det(scan.affine[:3, :3]))) * scan.millimetres_per_unit**3 / 1000
+        return {f"{name}_ml": count * millilitres for name, count in counts.items()}
+    sizes: dict[str, float | int | None] = {f"{name}_pixels": count for name, count in counts.items()}
+    if {"disc", "cup"} <= regions.keys():
+        disc = _height(regions["disc"])
+        sizes["vertical_cup_to_disc_ratio"] = _height(regions["cup"]) / disc if disc else None
+    return sizes
+
+
+def region_scores(labels: np.ndarray, reference: np.ndarray, scan: Scan, task: Task) -> dict[str, float]:
+    spacing = None if scan.spacing is None else scan.spacing.tolist()
+    return {
+        f"{name}_{measure}": value
+        for name, members in task.regions.items()
+        for measure, value in score(covered(labels, members), covered(reference, members), spacing)._asdict().items()
+    }
+
+
+def _height(region: np.ndarray) -> int:
+    """The longest run of rows that the region touches, so that a stray speck does not stretch it."""
+    edges = np.flatnonzero(np.diff(region.any(axis=1), prepend=False, append=False))
+    return int((edges[1::2] - edges[::2]).max(initial=0))

@@ -1,0 +1,39 @@
+import pytest
+import yaml
+
+from edcp.errors import InputError
+from edcp.tasks import TASKS, load_task
+
+LIVER = {"regions": {"liver": [1, 2], "lesion": [2]}, "preprocessing": {"size": [64, 64]}}
+
+
+@pytest.mark.parametrize("name", TASKS)
+def test_a_task_is_the_same_by_name_and_as_a_file(tmp_path, name):
+    (tmp_path / "task.yaml").write_text(yaml.safe_dump(TASKS[name].model_dump(mode="json"), sort_keys=False))
+    assert load_task(tmp_path / "task.yaml") == load_task(name)
+
+
+@pytest.mark.parametrize(
+    ("change", "cause"),
+    [
+        ({"activation": "softmax"}, "cannot share a label"),
+        ({"regions": {"=SUM(A1)": [1]}}, "region name"),
+        ({"regions": {"liver": [0]}}, "regions.liver.0"),
+        ({"regions": {"liver": []}}, "regions.liver"),
+        ({"network": "unet3d"}, "needs the network 'resunet34'"),
+        ({"score_per_slice": True}, "needs the layout"),
+        ({"preprocessing": {"size": [8, 8, 8]}}, "size needs 2"),
+        ({"preprocessing": {"size": [8, 8], "sise": 1}}, "preprocessing.sise"),
+        ({"preprocessing": {"size": [8, 8], "window": [0, 1]}}, "go together"),
+        ({"preprocessing": {"size": [8, 8], "intensity": "mean-std", "mean": [0], "std": [1]}}, "each channel"),
+    ],
+)
+def test_a_wrong_task_is_refused_with_its_cause(tmp_path, change, cause):
+    (tmp_path / "task.yaml").write_text(yaml.safe_dump(LIVER | change))
+    with pytest.raises(InputError, match=cause):
+        load_task(tmp_path / "task.yaml")
+
+
+def test_an_unknown_name_lists_the_known():
+    with pytest.raises(InputError, match="fundus, brats"):
+        load_task("fundis")

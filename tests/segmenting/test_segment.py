@@ -1,0 +1,244 @@
+import csv
+import shutil
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
+
+import nibabel
+import numpy as np
+import pytest
+import torch
+from PIL import Image
+from safetensors.torch import load_file
+from torch import nn
+
+from edcp.errors import InputError
+from edcp.networks.model_file import save_model
+from edcp.segmenting import cases, ledger, run
+from edcp.segmenting.run import Options, segment
+from edcp.tasks import Task
+
+PICTURES = Task(regions={"disc": [1, 2], "cup": [2]}, preprocessing={"size": [32, 32], "channels": 1})
+
+
+def thresholds(axes=2):
+    """A network whose two outputs are: brighter than 0.3, and brighter than 0.7."""
+    convolution, norm = (nn.Conv2d, nn.BatchNorm2d) if axes == 2 else (nn.Conv3d, nn.BatchNorm3d)
+    model = nn.Sequential(convolution(1, 2, 1, bias=False), norm(2))
+    nn.init.ones_(model[0].weight)
+    model[1].running_mean = torch.tensor([0.3, 0.7])
+    return model.eval()
+
+
+SOURCE = Options(method="source", constructor=thresholds, device="cpu", precision="float32")
+ADAPTING = replace(SOURCE, method="vptta")
+
+
+def eye():
+    labels = np.zeros((64, 96), np.uint8)
+    labels[12:52, 24:72], labels[20:36, 36:60] = 1, 2
+    return labels
+
+
+def write_picture(path, pixels=None):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    Image.fromarray(eye() * 127 if pixels is None else pixels).save(path, "PNG")
+    return path
+
+
+def summary(folder):
+    with (folder / "summary.csv").open(encoding="utf-8", newline="") as file:
+        return list(csv.DictReader(file))
+
+
+def masks(folder):
+    return {path.name: path.read_bytes() for path in folder.rglob("*_mask.*")}
+
+
+@pytest.fixture
+def model(tmp_path):
+    save_model(thresholds(), tmp_path / "model.safetensors", PICTURES)
+    return tmp_path / "model.safetensors"
+
+
+@pytest.fixture
+def noise(tmp_path):
+    """Pictures whose masks change with the least change of the adapter."""
+    random = np.random.default_rng(0)
+    return [write_picture(tmp_path / f"in/{n}.png", random.integers(0, 255, (32, 32), np.uint8)) for n in range(6)]
+
+
+def test_a_picture_gives_a_mask_on_its_grid_with_measures_scores_and_an_overlay(tmp_path, model):
+    write_picture(tmp_path / "in/left/=é.PNG")
+    write_picture(tmp_path / "truth/left/=é.png", np.array([255, 128, 0], np.uint8)[eye()])
+    options = replace(SOURCE, overlays=True, references=tmp_path / "truth", encoding="vptta")
+    assert segment(model, [tmp_path / "in"], tmp_path / "out", options) == (1, 0, [])
+    (row,) = summary(tmp_path / "out")
+    mask = np.array(Image.open(tmp_path / "out" / row["mask"]))
+    assert mask.shape == eye().shape and (mask == eye()).mean() > 0.99
+    assert (int(row["disc_pixels"]), int(row["cup_pixels"])) == ((mask > 0).sum(), (mask == 2).sum())
+    assert float(row["vertical_cup_to_disc_ratio"]) == 16 / 40
+    assert float(row["cup_dice"]) > 0.98 and float(row["shift"]) > 0
+    assert Image.open(tmp_path / "out/left/=é_overlay.png").size == (768, 512)
+
+
+@pytest.mark.parametrize(
+    ("layout", "size", "network"), [("slices", [16, 12], "resunet34"), ("volume", [8, 16, 12], "unet3d")]
+)
+def test_a_volume_keeps_its_affine_and_is_measured_in_millilitres(tmp_path, layout, size, network):
+    preprocessing = {"layout": layout, "size": size, "channels": 1, "slice_step": 1 + (layout == "slices")}
+    task = Task(regions=PICTURES.regions, network=network, preprocessing=preprocessing)
+    save_model(thresholds(len(size)), tmp_path / "model", task)
+    labels = np.random.default_rng(0).integers(0, 3, (16, 8, 12), np.uint8)
+    affine = np.array([[0, 0, 2, 5], [-1, 0.1, 0, 6], [0, 3, 0, 7], [0, 0, 0, 1]])
+    nibabel.Nifti1Image(labels * 100.0, affine).to_filename(tmp_path / "a.nii")
+    options = replace(SOURCE, constructor=lambda: thresholds(len(size)), overlays=True)
+    segment(tmp_path / "model", [tmp_path / "a.nii"], tmp_path / "out", options)
+    mask = nibabel.load(tmp_path / "out/a_mask.nii.gz")
+    assert np.array_equal(mask.dataobj, labels)
+    assert np.array_equal(mask.affine, nibabel.load(tmp_path / "a.nii").affine)
+    assert float(summary(tmp_path / "out")[0]["cup_ml"]) == pytest.approx((labels == 2).sum() * 6 / 1000)
+
+
+def test_two_calls_with_a_state_give_the_masks_of_one(tmp_path, model, noise):
+    segment(model, noise, tmp_path / "one", ADAPTING)
+    for name, state in {"two": tmp_path / "state", "forgetful": None}.items():
+        segment(model, noise[:3], tmp_path / name, replace(ADAPTING, state=state))
+        assert segment(model, [tmp_path / "in"], tmp_path / name, replace(ADAPTING, state=state)) == (3, 3, [])
+    assert masks(tmp_path / "one") == masks(tmp_path / "two") != masks(tmp_path / "forgetful")
+    assert summary(tmp_path / "one") == summary(tmp_path / "two")
+
+
+@pytest.mark.parametrize("with_state", [True, False])
+@pytest.mark.parametrize(
+    ("owner", "step"), [(cases, "write_mask"), (ledger.Ledger, "put_waiting"), (ledger.Ledger, "confirm")]
+)
+@pytest.mark.parametrize("after", [True, False])
+def test_a_crash_at_any_step_changes_no_mask(tmp_path, model, noise, monkeypatch, owner, step, after, with_state):
+    segment(model, noise, tmp_path / "unbroken", ADAPTING)
+    options = replace(ADAPTING, state=tmp_path / "state" if with_state else None)
+    real, calls = getattr(owner, step), []
+
+    def crashing(*arguments):
+        calls.append(1)
+        if after or len(calls) != 3:
+            real(*arguments)
+        if len(calls) == 3:
+            raise KeyboardInterrupt
+
+    monkeypatch.setattr(run, "SECONDS_BETWEEN_SAVES", 0)
+    monkeypatch.setattr(owner, step, crashing)
+    with pytest.raises(KeyboardInterrupt):
+        segment(model, noise, tmp_path / "out", options)
+    assert segment(model, noise, tmp_path / "out", options).already_done > 0
+    assert masks(tmp_path / "out") == masks(tmp_path / "unbroken")
+    assert summary(tmp_path / "out") == summary(tmp_path / "unbroken")
+
+
+def test_calls_that_share_a_state_take_turns(tmp_path, model, noise):
+    def call(name, files, state):
+        segment(model, files, tmp_path / name, replace(ADAPTING, state=tmp_path / state))
+
+    call("a", noise, "serial"), call("b", noise, "serial")
+    with ThreadPoolExecutor() as pool:
+        list(pool.map(lambda name: call(name, noise, "shared"), "cd"))
+    torch.testing.assert_close(load_file(tmp_path / "shared"), load_file(tmp_path / "serial"), rtol=0, atol=0)
+
+
+def test_a_foreign_state_is_refused_and_left_alone(tmp_path, model, noise):
+    state = tmp_path / "state"
+    segment(model, noise[:1], tmp_path / "first", replace(ADAPTING, state=state))
+    other = thresholds()
+    other[1].running_mean += 0.1
+    save_model(other, tmp_path / "other", PICTURES)
+    trials = [(model, "edcp", state), (tmp_path / "other", "vptta", state), (model, "vptta", model)]
+    for weights, method, path in [*trials, (model, "vptta", noise[0])]:
+        before = path.read_bytes()
+        with pytest.raises(InputError, match=path.name):
+            segment(weights, noise, tmp_path / "out", replace(SOURCE, method=method, state=path))
+        assert path.read_bytes() == before
+
+
+def test_bad_files_are_named_and_leave_the_others_as_they_would_be(tmp_path, model, noise):
+    segment(model, noise, tmp_path / "clean", ADAPTING)
+    (tmp_path / "in/1-cut.png").write_bytes(noise[0].read_bytes()[:500])
+    Image.fromarray(np.full((8, 8), np.nan, np.float32)).save(tmp_path / "in/2-nan.tif")
+    nibabel.Nifti1Image(np.ones((4, 4, 4)), np.eye(4)).to_filename(tmp_path / "in/3-volume.nii")
+    outcome = segment(model, [tmp_path / "in", tmp_path / "gone.png"], tmp_path / "out", ADAPTING)
+    causes = {"gone.png": "No such", "1-cut.png": "truncated", "2-nan.tif": "non-finite", "3-volume.nii": "a volume"}
+    for (name, cause), problem in zip(causes.items(), outcome.problems, strict=True):
+        assert name in problem and cause in problem
+    assert masks(tmp_path / "out") == masks(tmp_path / "clean")
+
+
+def test_names_never_clash_and_no_file_of_the_user_is_replaced(tmp_path, model):
+    out = tmp_path / "out"
+    inputs = [write_picture(tmp_path / name) for name in ("x/a.png", "y/a.png", "y/A.tif", "out/b.png")]
+    theirs = write_picture(out / "b_mask.png", np.ones((4, 4), np.uint8))
+    before = theirs.read_bytes()
+    segment(model, inputs[:1], out, SOURCE)
+    segment(model, [*inputs, inputs[1]], out, replace(SOURCE, overwrite=True))
+    assert len({row["mask"].casefold() for row in summary(out)}) == len(summary(out)) == 4
+    assert theirs.read_bytes() == before
+
+
+def test_outputs_beside_their_inputs_are_not_segmented_in_turn(tmp_path, model, noise):
+    segment(model, [tmp_path / "in"], tmp_path / "in", replace(SOURCE, overlays=True))
+    assert segment(model, [tmp_path / "in"], tmp_path / "in", SOURCE) == (0, 6, [])
+
+
+def test_a_changed_input_is_done_again_unless_its_mask_was_edited(tmp_path, model, noise):
+    segment(model, noise, tmp_path / "out", SOURCE)
+    write_picture(noise[0]), write_picture(noise[1])
+    (tmp_path / "out/1_mask.png").write_bytes(b"corrected by hand")
+    (tmp_path / "out/2_mask.png").unlink()
+    outcome = segment(model, noise, tmp_path / "out", SOURCE)
+    assert outcome[:2] == (2, 3) and "--overwrite" in outcome.problems[0]
+    assert Image.open(tmp_path / "out/0_mask.png").size == (96, 64)
+    assert (tmp_path / "out/1_mask.png").read_bytes() == b"corrected by hand"
+
+
+def test_other_settings_or_an_edited_summary_need_the_flag(tmp_path, model, noise):
+    segment(model, noise, tmp_path / "out", SOURCE)
+    with pytest.raises(InputError, match="other settings"):
+        segment(model, noise, tmp_path / "out", ADAPTING)
+    (tmp_path / "out/summary.csv").write_text("my notes")
+    with pytest.raises(InputError, match="--overwrite"):
+        segment(model, noise, tmp_path / "out", SOURCE)
+    segment(model, noise, tmp_path / "out", replace(ADAPTING, overwrite=True))
+    assert [row["method"] for row in summary(tmp_path / "out")] == ["vptta"] * 6
+
+
+def test_a_later_call_adds_scores_without_segmenting_again(tmp_path, model, noise):
+    write_picture(noise[0])
+    segment(model, noise, tmp_path / "out", SOURCE)
+    shutil.copy(tmp_path / "out/0_mask.png", tmp_path / "truth.png")
+    (tmp_path / "pairs.csv").write_text("image,mask\nin/0.png,truth.png\nin/1.png,in/2.png\n")
+    outcome = segment(model, noise[:2], tmp_path / "out", replace(SOURCE, references=tmp_path / "pairs.csv"))
+    assert outcome[:2] == (0, 2) and "2.png" in outcome.problems[0]
+    assert [row["disc_dice"] for row in summary(tmp_path / "out")] == ["1", "", "", "", "", ""]
+
+
+def test_references_beside_their_images_are_not_inputs(tmp_path, model):
+    write_picture(tmp_path / "in/a.png"), write_picture(tmp_path / "in/a_seg.png", eye())
+    segment(model, [tmp_path / "in"], tmp_path / "out", replace(SOURCE, references=tmp_path / "in"))
+    assert [row["reference"] for row in summary(tmp_path / "out")] == [str(tmp_path / "in/a_seg.png")]
+
+
+def test_a_name_is_never_a_formula(tmp_path, model):
+    segment(model, [write_picture(tmp_path / "=1+1.png")], tmp_path / "out", SOURCE)
+    assert summary(tmp_path / "out")[0]["mask"] == "'=1+1_mask.png"
+
+
+def test_the_command_finds_a_constructor_and_fails_on_a_skipped_file(tmp_path, model, noise):
+    (tmp_path / "mine.py").write_text(
+        "from torch import nn\ndef build(): return nn.Sequential(nn.Conv2d(1, 2, 1, bias=False), nn.BatchNorm2d(2))\n"
+    )
+    (tmp_path / "in/empty.jpg").touch()
+    arguments = ["segment", model, "in", "--out", "out", "--constructor", "mine:build"]
+    done = subprocess.run(
+        [sys.executable, "-P", "-m", "edcp", *arguments], cwd=tmp_path, capture_output=True, text=True
+    )
+    assert done.returncode == 1 and "empty.jpg" in done.stderr and "Traceback" not in done.stderr, done.stderr
+    assert len(masks(tmp_path / "out")) == 6
