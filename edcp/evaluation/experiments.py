@@ -133,16 +133,17 @@ class Benchmark(Settings):
         return {row: list(streams) for row, streams in found.items()}
 
     def sweeps(self) -> dict[str, list[Stream]]:
-        """For each swept row, every source's tuning cases in the paper's order, on each recipe that the row meets."""
+        """Each swept row's tuning streams: the same sources for all, in the paper's order, on the row's recipes."""
+        swept = {row: streams for row, streams in self.streams().items() if self.rows[row].sweep}
+        sources = {stream.source for streams in swept.values() for stream in streams}
         return {
             row: [
                 Stream(recipe=recipe, source=source, domains=route.domains, split="tune")
                 for recipe in sorted({stream.recipe for stream in streams})
-                for source in self.domains
+                for source in sorted(sources)
                 for route in routes(["paper"], source, self.domains)
             ]
-            for row, streams in self.streams().items()
-            if self.rows[row].sweep
+            for row, streams in swept.items()
         }
 
     def first_stream(self, experiment: Experiment) -> Stream:

@@ -5,7 +5,11 @@ from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 import numpy as np
+from scipy.ndimage import distance_transform_edt
 from scipy.spatial import KDTree
+
+# A search in a tree costs about as much as this many pixels of a distance transform, which wins on speckled masks.
+PIXELS_PER_SEARCH = 25
 
 
 class Scores(NamedTuple):
@@ -67,9 +71,12 @@ def surface(mask: np.ndarray) -> np.ndarray:
 
 def distances(start: np.ndarray, end: np.ndarray, steps: np.ndarray) -> np.ndarray:
     """From each point of one surface to the nearest of the other."""
-    tree = KDTree(points(end, steps), leafsize=32, balanced_tree=False)
-    return tree.query(points(start, steps))[0]
+    origins = points(start)
+    if (len(origins) + np.count_nonzero(end)) * PIXELS_PER_SEARCH < start.size:
+        return KDTree(points(end) * steps, leafsize=32, balanced_tree=False).query(origins * steps)[0]
+    nearest = distance_transform_edt(~end, steps, return_distances=False, return_indices=True)
+    return np.linalg.norm((nearest[:, start].T - origins) * steps, axis=1)
 
 
-def points(mask: np.ndarray, steps: np.ndarray) -> np.ndarray:
-    return np.column_stack(np.unravel_index(np.flatnonzero(mask), mask.shape)) * steps
+def points(mask: np.ndarray) -> np.ndarray:
+    return np.column_stack(np.unravel_index(np.flatnonzero(mask), mask.shape))

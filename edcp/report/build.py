@@ -65,7 +65,7 @@ def make(exhibit: Exhibit, benchmark: Benchmark, found: dict[str, Study], result
         table = behaviour.sweep(benchmark, results)
     else:
         study = found[exhibit.experiment]
-        notes += experiment_notes(study.experiment)
+        notes += experiment_notes(study.experiment, study.sources)
         if exhibit.view in FIGURES:
             with house_style():
                 drawing = FIGURES[exhibit.view](study)

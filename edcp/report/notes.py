@@ -15,8 +15,9 @@ def data_notes(benchmark: Benchmark) -> list[str]:
     return [note for note, holds in notes.items() if holds]
 
 
-def experiment_notes(experiment: Experiment) -> list[str]:
+def experiment_notes(experiment: Experiment, sources: list[str]) -> list[str]:
     notes = {
+        f"Sources: {', '.join(sources)} only.": experiment.sources,
         "These are the tuning cases.": experiment.split == "tune",
         f"Streams run for {experiment.rounds} rounds.": experiment.rounds > 1,
         f"Unless named, the recipe is {experiment.recipes[0]}.": experiment.recipes != ("plain",),

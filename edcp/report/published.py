@@ -7,7 +7,7 @@ from edcp.evaluation.settings import Row
 from edcp.report.study import Study
 from edcp.report.table import Line, Table
 
-SITES = ("RIM_ONE_r3", "REFUGE", "ORIGA", "REFUGE_Valid", "Drishti_GS")
+SITES = ("A", "B", "C", "D", "E")
 SEQUENCES = ("T1", "T1ce", "T2", "FLAIR")
 MODALITIES = ("MR", "CT")
 DOMAINS = {"table1": SITES, "table2": SEQUENCES, "table3": MODALITIES, "table4": SITES, "table5": SITES}
@@ -75,7 +75,7 @@ def same_protocol(study: Study, view: str) -> bool:
     return (
         benchmark.as_published
         and not benchmark.synthetic
-        and {source.lower() for source in study.sources} == {domain.lower() for domain in DOMAINS.get(view, ())}
+        and set(study.sources) == set(benchmark.domains) == set(DOMAINS.get(view, ()))
         and set(experiment.orders) <= {"paper", "own"}
         and (experiment.recipes[0], experiment.rounds, experiment.split) == ("plain", 1, "report")
     )
@@ -96,8 +96,8 @@ def add_published(table: Table, study: Study, view: str) -> None:
     for row, line in zip(study.rows, table.lines, strict=True):
         lines.append(line)
         if figures := FIGURES[view].get(published_name(study.benchmark.rows[row]) or ""):
-            known = dict(zip(map(str.lower, COLUMNS[view]), figures, strict=True))
-            values = [known.get(column.name.lower(), math.nan) for column in table.columns[1:]]
+            known = dict(zip(COLUMNS[view], figures, strict=True))
+            values = [known.get(column.name, math.nan) for column in table.columns[1:]]
             lines.append(Line([f"{row} (published)", *values], ranked=False))
     table.lines = lines
     table.notes.append(NOTE)

@@ -75,7 +75,8 @@ def draw_strip(part: SubFigure, strip: Strip, columns: int) -> None:
         axes.set_axis_off()
     handles = [Line2D([], [], color=colour(index), lw=3, label=region) for index, region in enumerate(task.regions)]
     part.legend(handles=handles, loc="outside right center", frameon=False)
-    part.suptitle(f"{strip.benchmark.name}, source {strip.source}", x=0.005, ha="left", fontsize=10)
+    remark = " (synthetic)" * strip.benchmark.synthetic
+    part.suptitle(f"{strip.benchmark.name}{remark}, source {strip.source}", x=0.005, ha="left", fontsize=10)
 
 
 def draw_outlines(axes: Axes, image: np.ndarray, masks: np.ndarray, origin: Literal["upper", "lower"]) -> None:

@@ -57,9 +57,8 @@ def test_sweeps_use_only_tuning_cases_on_each_recipe():
     rows = ROWS | {"tent": {"method": "tent", "sweep": {"learning_rate": [0.1, 0.01]}}}
     sweeps = benchmark("AB", rows, recipes=["plain", "strong"]).sweeps()
     assert list(sweeps) == ["tent"]
-    assert [(stream.recipe, stream.split) for stream in sweeps["tent"]] == [("plain", "tune")] * 2 + [
-        ("strong", "tune")
-    ] * 2
+    assert {stream.split for stream in sweeps["tent"]} == {"tune"}
+    assert [stream.recipe + stream.source for stream in sweeps["tent"]] == ["plainA", "plainB", "strongA", "strongB"]
 
 
 UNEQUAL = {

@@ -15,9 +15,11 @@ def blobs(shape, seed):
 
 @pytest.mark.filterwarnings("ignore::FutureWarning")
 @pytest.mark.parametrize(("shape", "spacing"), [((40, 33), None), ((31, 40), (0.5, 2)), ((12, 20, 17), (4, 1, 0.7))])
-def test_scores_equal_monais(shape, spacing):
+@pytest.mark.parametrize("search_cost", [0, math.inf], ids=["tree", "transform"])
+def test_scores_equal_monais(shape, spacing, search_cost, monkeypatch):
     from monai import metrics
 
+    monkeypatch.setattr("edcp.evaluation.metrics.PIXELS_PER_SEARCH", search_cost)
     for seed in range(5):
         predicted, truth = blobs(shape, seed), blobs(shape, seed + 100)
         pair = [torch.from_numpy(mask)[None, None] for mask in (predicted, truth)]

@@ -107,7 +107,7 @@ def test_published_figures_stand_only_beside_the_same_protocol(make_results, out
     write_report(*make_results(by_domain, {"show": ["table1"]} | experiment, **settings), out)
     assert ("edcp (published)" in column(out, "table1", "Method")) == shown
     if shown:
-        assert column(out, "table1", "RIM_ONE_r3 disc")[-1] == "77.81"
+        assert column(out, "table1", "A disc")[-1] == "77.81"
         assert column(out, "table1", "Best in")[-1] == ""
 
 
