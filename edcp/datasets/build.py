@@ -71,7 +71,7 @@ def _entries(source: Source, root: Path, task: Task) -> tuple[list[Entry], list[
     domains = present_domains([source])
     if source.layout == "manifest":
         cases, problems = parse_manifest(root)
-        encoding = recognise_encoding([case for case in cases if case.domain in domains], task, source.encoding)
+        encoding = recognise_encoding([case.mask for case in cases if case.domain in domains], task, source.encoding)
         entries = [Entry(case, encoding) for case in cases]
     else:
         entries, problems = _identified(list(READERS[source.layout](Listing(list(files_under(root))), source))), []

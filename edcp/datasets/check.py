@@ -68,8 +68,9 @@ def check_manifest(
     if cases and domain is not None and domain not in domains:
         raise InputError(f"{manifest}: has no domain {domain!r}, only {', '.join(domains)}")
     cases = [case for case in cases if domain in (None, case.domain)]
-    task = task or recognise_task(cases, encoding)
-    encoding = recognise_encoding(cases, task, encoding) if task else None
+    masks = [case.mask for case in cases]
+    task = task or recognise_task(masks, encoding)
+    encoding = recognise_encoding(masks, task, encoding) if task else None
     findings = inspect([Entry(case, encoding) for case in cases], task, folder, workers)
     findings.problems = problems + findings.problems + duplicate_problems(cases, findings.pixels)
     return findings

@@ -3,13 +3,15 @@
 import hashlib
 import shutil
 import sys
+import tarfile
 import time
+import zipfile
 from pathlib import Path, PurePosixPath
 from urllib.parse import urlsplit
 
 import requests
 
-from edcp.datasets.archives import MAX_BYTES
+from edcp.datasets.archives import MAX_BYTES, is_archive
 from edcp.datasets.catalogue import Download
 from edcp.datasets.kaggle import kaggle_authorization
 from edcp.datasets.listing import files_under
@@ -20,6 +22,7 @@ from edcp.progress import progress
 RETRY_PAUSES = (1, 2, 4, 8)
 TIMEOUT = 60
 CHUNK = 2**16
+WEB_PAGE = "sent a web page in place of the file; get it in a browser and name it as `path`"
 
 
 def download(address: Download, folder: Path) -> Path:
@@ -56,7 +59,7 @@ def _download_drive_folder(url: str, home: Path) -> None:
         except (gdown.exceptions.DownloadError, requests.RequestException) as error:
             raise InputError(f"{url}: {error}\nRun again to resume, or get it in a browser and set `path`.") from error
         for file in files_under(partial):
-            _verify(file, Download(url=url))
+            _verify(file, Download(url=url, service="drive"))
         partial.replace(home)
 
 
@@ -109,7 +112,7 @@ def _require_file(response: requests.Response, url: str) -> None:
         raise InputError(f"{url}: the server answered {response.status_code} {response.reason}{advice}")
     response.raise_for_status()
     if "text/html" in response.headers.get("Content-Type", ""):
-        raise _web_page(url)
+        raise InputError(f"{url}: {WEB_PAGE}")
 
 
 def _append(response: requests.Response, partial: Path, url: str) -> None:
@@ -124,19 +127,20 @@ def _append(response: requests.Response, partial: Path, url: str) -> None:
 
 def _verify(file: Path, address: Download) -> None:
     """Remove and refuse a file that is not what was asked for, so that the next run fetches it afresh."""
-    with file.open("rb") as content:
-        is_page = content.read(256).lstrip().lower().startswith((b"<!doctype html", b"<html"))
-        content.seek(0)
-        algorithm = (address.checksum or "").partition(":")[0]
-        found = f"{algorithm}:{hashlib.file_digest(content, algorithm).hexdigest()}" if algorithm else None
-    if is_page or found != address.checksum:
+    if fault := _fault(file, address):
         file.unlink()
-        raise (
-            _web_page(address.url)
-            if is_page
-            else InputError(f"{address.url}: checksum {found}, not {address.checksum}")
-        )
+        raise InputError(f"{address.url}: {fault}")
 
 
-def _web_page(url: str) -> InputError:
-    return InputError(f"{url}: sent a web page in place of the file; get it in a browser and name it as `path`")
+def _fault(file: Path, address: Download) -> str | None:
+    with file.open("rb") as content:
+        if content.read(256).lstrip().lower().startswith((b"<!doctype html", b"<html")):
+            return WEB_PAGE
+        if address.checksum:
+            content.seek(0)
+            algorithm, _, expected = address.checksum.partition(":")
+            if (found := hashlib.file_digest(content, algorithm).hexdigest()) != expected:
+                return f"the {algorithm} checksum is {found}, not {expected}"
+    if (address.service != "drive" or is_archive(file)) and not (zipfile.is_zipfile(file) or tarfile.is_tarfile(file)):
+        return "what it sent is not a ZIP or tar archive"
+    return None

@@ -3,7 +3,7 @@
 import csv
 import os
 import re
-from collections import Counter
+from collections import Counter, defaultdict
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -14,6 +14,7 @@ from edcp.files import written_whole
 REQUIRED = ("image", "mask", "domain")
 # A domain names files and folders, on every system.
 DOMAIN = re.compile(r'\w[^\x00-\x1f/\\:*?"<>|{}]{0,63}')
+PATIENT = re.compile(r"(patient|subject)[ _-]?(s|id|no\.?|number)?")
 FORMULA = r"'*[=+\-@]"
 
 
@@ -38,7 +39,8 @@ def read_manifest(path: Path) -> list[Case]:
 def parse_manifest(path: Path) -> tuple[list[Case], list[str]]:
     """The cases of the rows that can be read, and what is wrong with the others."""
     cases, problems = [], []
-    for line, cells in read_table(path, REQUIRED):
+    rows = read_table(path, REQUIRED)
+    for line, cells in rows:
         row = {column: re.sub(f"^'(?={FORMULA})", "", cell) for column, cell in cells.items()}
         if problem := _row_problem(row):
             problems.append(f"{path}, line {line}: {problem}")
@@ -48,7 +50,7 @@ def parse_manifest(path: Path) -> tuple[list[Case], list[str]]:
         cases.append(Case(name, image, mask, row["domain"], patient, digest))
     if not cases and not problems:
         problems.append(f"{path}: lists no cases")
-    return identified(cases), problems + _spelling_problems(path, cases)
+    return identified(cases), problems + _spelling_problems(path, cases) + _patient_problems(path, rows)
 
 
 def write_manifest(cases: list[Case], path: Path) -> None:
@@ -82,23 +84,21 @@ def stem(path: Path) -> str:
 
 
 def _unique_names(cases: list[Case]) -> list[str]:
-    """The domain and the file's stem; where those clash, the nearest folders too, and at last a number."""
-    names = [case.name or f"{case.domain}-{stem(case.image)}" for case in cases]
-    for depth in (1, 2, 3):
-        files = Counter(name for name, _ in {(name, case.image) for name, case in zip(names, cases, strict=True)})
-        names = [
-            "-".join([case.domain, *case.image.parent.parts[-depth:], stem(case.image)]).replace("/", "")
-            if files[name] > 1
-            else name
-            for name, case in zip(names, cases, strict=True)
-        ]
-    seen: Counter[str] = Counter()
-    for index, name in enumerate(names):
-        while seen[names[index]]:
-            seen[name] += 1
-            names[index] = f"{name}-{seen[name]}"
-        seen[names[index]] += 1
-    return names
+    """The domain and the file's stem; where those clash, the folders that tell them apart, and at last a number."""
+    folders = defaultdict(list)
+    for case in cases:
+        folders[case.domain, stem(case.image)].append(case.image.parent.absolute())
+    shared = {key: os.path.commonpath(clashing) for key, clashing in folders.items()}
+    names: dict[str, None] = {}
+    repeats: Counter[str] = Counter()
+    for case in cases:
+        apart = case.image.parent.absolute().relative_to(shared[case.domain, stem(case.image)]).parts
+        name = wanted = case.name or "-".join([case.domain, *apart[-3:], stem(case.image)]).replace("/", "")
+        while name in names:
+            repeats[wanted] += 1
+            name = f"{wanted}-{repeats[wanted] + 1}"
+        names[name] = None
+    return list(names)
 
 
 def _row_problem(row: dict[str, str]) -> str | None:
@@ -124,6 +124,21 @@ def _spelling_problems(path: Path, cases: list[Case]) -> list[str]:
             if (other := first.setdefault(value.casefold(), value)) != value:
                 problems.append(f"{path}: the {column}s {other!r} and {value!r} differ only in upper and lower case")
     return problems
+
+
+def _patient_problems(path: Path, rows: list[tuple[int, dict[str, str]]]) -> list[str]:
+    """Patients that were meant to be stated, but would be missed: a column by another name, or merged cells."""
+    columns = {column for _, row in rows for column in row}
+    if "patient" not in columns:
+        return [
+            f"{path}: rename the column {name!r} to 'patient'" for name in sorted(filter(PATIENT.fullmatch, columns))
+        ]
+    stated = {row.get("domain") for _, row in rows if row.get("patient")}
+    return [
+        f"{path}, line {line}: no patient, though other rows of its domain have one"
+        for line, row in rows
+        if row.get("domain") in stated and not row.get("patient")
+    ]
 
 
 def _seen_from(folder: Path, file: Path) -> str:

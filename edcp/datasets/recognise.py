@@ -3,10 +3,10 @@
 import sys
 from collections import Counter
 from contextlib import suppress
+from pathlib import Path
 
 from edcp.datasets.encodings import decoded, is_fundus
 from edcp.datasets.label_maps import GREY_ENCODINGS
-from edcp.datasets.manifest import Case
 from edcp.errors import InputError
 from edcp.imaging.masks import covered
 from edcp.imaging.read import read_mask
@@ -17,11 +17,11 @@ SAMPLE = 7
 Reading = tuple[Task, str | None]
 
 
-def recognise_task(cases: list[Case], encoding: str | None) -> Task | None:
+def recognise_task(masks: list[Path], encoding: str | None) -> Task | None:
     """The built-in task that most masks fit, if there is one."""
     tasks = {name: TASKS[name] for name in ("fundus", "brats", "heart")}
     readings = [(name, own) for name, task in tasks.items() for own in _encodings(task, encoding)]
-    best = _best(cases, [(tasks[name], own) for name, own in readings])
+    best = _best(masks, [(tasks[name], own) for name, own in readings])
     if best is None:
         print("The masks fit no built-in task, so their labels are not checked: give --task.", file=sys.stderr)
         return None
@@ -29,10 +29,10 @@ def recognise_task(cases: list[Case], encoding: str | None) -> Task | None:
     return tasks[readings[best][0]]
 
 
-def recognise_encoding(cases: list[Case], task: Task, stated: str | None) -> str | None:
+def recognise_encoding(masks: list[Path], task: Task, stated: str | None) -> str | None:
     """A disc lies round its cup in only one of the fundus encodings, so the choice is never a guess."""
     encodings = _encodings(task, stated)
-    encoding = encodings[_best(cases, [(task, own) for own in encodings]) or 0] if len(encodings) > 1 else stated
+    encoding = encodings[_best(masks, [(task, own) for own in encodings]) or 0] if len(encodings) > 1 else stated
     if encoding and not stated:
         greys = "{} background, {} rim, {} cup".format(*GREY_ENCODINGS[encoding])
         print(f"Reading the masks in the encoding {encoding}: {greys}.", file=sys.stderr)
@@ -43,9 +43,9 @@ def _encodings(task: Task, stated: str | None) -> list[str | None]:
     return [None, *GREY_ENCODINGS] if is_fundus(task) and not stated else [stated]
 
 
-def _best(cases: list[Case], readings: list[Reading]) -> int | None:
+def _best(masks: list[Path], readings: list[Reading]) -> int | None:
     """The index of the reading that fits the most sampled masks, and at least a third of those that can be read."""
-    paths = list(dict.fromkeys(case.mask for case in cases))
+    paths = list(dict.fromkeys(masks))
     votes: Counter[int] = Counter()
     readable = 0
     for path in paths[:: -(-len(paths) // SAMPLE) or 1]:

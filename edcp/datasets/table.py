@@ -9,6 +9,7 @@ from edcp.errors import InputError
 
 MAX_BYTES = 64 * 2**20
 MAX_LINES_ABOVE_HEADER = 20
+END = "end"
 
 
 def read_table(path: Path, required: Sequence[str]) -> list[tuple[int, dict[str, str]]]:
@@ -19,10 +20,13 @@ def read_table(path: Path, required: Sequence[str]) -> list[tuple[int, dict[str,
     lines = io.StringIO(_text(path), newline="").readlines()
     try:
         start, delimiter, header = _find_header(path, lines, required)
-        reader = csv.reader(lines[start:], delimiter=delimiter, skipinitialspace=True, strict=False)
+        # An open quote would swallow every later row, and this last one with them.
+        reader = csv.reader([*lines[start:], "\n", END], delimiter=delimiter, skipinitialspace=True)
         rows = [(start + reader.line_num, [cell.strip() for cell in row]) for row in reader]
     except csv.Error as error:
         raise InputError(f"{path}: not a CSV file ({error})") from error
+    if rows.pop()[1] != [END]:
+        raise InputError(f"{path}, line {rows[-1][0] + 1 if rows else start + 1}: a quote is opened and never closed")
     return [
         (line, dict(zip(header, cells, strict=False)) | {"": "".join(cells[len(header) :])})
         for line, cells in rows

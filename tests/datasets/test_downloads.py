@@ -1,0 +1,146 @@
+import hashlib
+import io
+import json
+import random
+import zipfile
+from pathlib import Path
+
+import pytest
+
+from edcp.datasets.availability import require_available
+from edcp.datasets.checkpoints import fetch_checkpoints
+from edcp.datasets.gather import gather
+from edcp.datasets.sources import Source
+from edcp.errors import InputError
+
+CONTENT = random.Random(0).randbytes(400_000)
+
+
+def zipped(content=CONTENT, name="set/scan.bin"):
+    buffer = io.BytesIO()
+    with zipfile.ZipFile(buffer, "w") as archive:
+        archive.writestr(zipfile.ZipInfo(name), content)
+    return buffer.getvalue()
+
+
+@pytest.fixture
+def fetch(server, tmp_path):
+    server.body = zipped()
+
+    def run(**options):
+        gather(Source(layout="riga", download={"url": server.url, **options}), tmp_path / "raw")
+        return (tmp_path / "raw/files/set/scan.bin").read_bytes()
+
+    return run
+
+
+def test_checksum_is_recorded_and_a_download_is_not_repeated(server, fetch, tmp_path):
+    assert fetch() == fetch() == CONTENT
+    receipt = json.loads((tmp_path / "raw/receipt.json").read_text())
+    assert receipt["sha256"] == {"set.zip": hashlib.sha256(server.body).hexdigest()}
+    assert len(server.requests) == 1
+
+
+@pytest.mark.parametrize("ranges", [True, False])
+def test_cut_connections_end_in_the_right_file(server, fetch, ranges):
+    server.cuts, server.ranges = [140_000, 140_000], ranges
+    assert fetch(checksum=f"md5:{hashlib.md5(server.body).hexdigest()}") == CONTENT
+    assert "Range" in server.requests[1]
+
+
+@pytest.mark.parametrize("replaced", [False, True])
+def test_a_later_run_resumes_unless_the_file_changed(server, fetch, tmp_path, replaced):
+    server.cuts = [140_000, 0, 0]
+    with pytest.raises(InputError, match="run again to resume"):
+        fetch()
+    assert not (tmp_path / "raw/receipt.json").exists()
+    if replaced:
+        server.body, server.tag = zipped(CONTENT[::-1]), '"2"'
+    assert fetch() == (CONTENT[::-1] if replaced else CONTENT)
+    assert int(server.requests[-1]["Range"][6:-1]) > 100_000
+
+
+def test_a_run_killed_after_the_last_byte_finishes(server, fetch, tmp_path):
+    fetch()
+    (archive,) = tmp_path.rglob("set.zip")
+    archive.rename(archive.with_name(".partial.set.zip"))
+    assert fetch() == CONTENT
+    assert len(server.requests) == 2
+
+
+@pytest.mark.parametrize(
+    ("kind", "body", "cause"),
+    [
+        ("text/html; charset=utf-8", b"Please sign in", "web page"),
+        ("application/zip", b"\n<!DOCTYPE html><html>Quota exceeded", "web page"),
+        ("application/json", b'{"error": "busy"}', "not a ZIP or tar"),
+    ],
+)
+def test_a_page_in_place_of_the_archive_is_refused_and_not_kept(server, fetch, kind, body, cause):
+    server.kind, server.body = kind, body
+    with pytest.raises(InputError, match=cause):
+        fetch()
+    server.kind, server.body = "application/zip", zipped()
+    assert fetch() == CONTENT
+
+
+def test_a_wrong_checksum_leaves_nothing(fetch, tmp_path):
+    with pytest.raises(InputError, match="checksum"):
+        fetch(checksum="sha256:" + "0" * 64)
+    assert not list(tmp_path.rglob("*.zip")) + list(tmp_path.rglob("*.bin"))
+
+
+@pytest.mark.parametrize(("status", "tries"), [(404, 1), (403, 1), (503, 2)])
+def test_only_passing_faults_are_retried(server, fetch, status, tries):
+    server.status = status
+    with pytest.raises(InputError, match=str(status)):
+        fetch()
+    assert len(server.requests) == tries
+
+
+def test_an_oversized_download_is_refused(fetch, monkeypatch):
+    monkeypatch.setattr("edcp.datasets.download.MAX_BYTES", 1000)
+    with pytest.raises(InputError, match="size limit"):
+        fetch()
+
+
+def test_kaggle_needs_credentials_and_only_kaggle_gets_them(server, fetch, tmp_path, monkeypatch):
+    from kagglehub.config import KaggleApiCredentials
+
+    monkeypatch.setattr("kagglehub.config.get_kaggle_credentials", lambda: None)
+    with pytest.raises(InputError, match="KAGGLE_API_TOKEN"):
+        require_available(Source(layout="brats", download=True))
+    for credentials, service, header in (
+        (KaggleApiCredentials(username="me", key="key"), "kaggle", "Basic bWU6a2V5"),
+        (KaggleApiCredentials(api_key="token"), "kaggle", "Bearer token"),
+        (KaggleApiCredentials(api_key="token"), "http", None),
+    ):
+        monkeypatch.setattr("kagglehub.config.get_kaggle_credentials", lambda found=credentials: found)
+        server.url += "x"
+        assert fetch(service=service) == CONTENT
+        assert server.requests[-1].get("Authorization") == header
+
+
+@pytest.fixture
+def drive(server, monkeypatch):
+    """Google's folder listing is stood in for; gdown itself fetches the one file from loopback."""
+    import gdown
+
+    def download_folder(url, output, **options):
+        Path(output).mkdir(parents=True, exist_ok=True)
+        gdown.download(server.url, f"{output}/models.zip", quiet=True, **options)
+
+    monkeypatch.setattr(gdown, "download_folder", download_folder)
+
+
+def test_released_networks_come_from_a_drive_folder_or_a_local_copy(server, drive, tmp_path):
+    server.body = b"<html>Too many users have downloaded this file"
+    with pytest.raises(InputError, match="web page"):
+        fetch_checkpoints(tmp_path / "a")
+    server.body, server.cuts = zipped(name="models/REFUGE_Valid/last-Res_Unet.pth"), [140_000]
+    (tmp_path / "copy.zip").write_bytes(server.body)
+    for folder, path in (("a", None), ("b", tmp_path / "copy.zip"), ("c", tmp_path / "b/files")):
+        found = fetch_checkpoints(tmp_path / folder, path)
+        assert {domain: file.read_bytes() for domain, file in found.items()} == {"D": CONTENT}
+    with pytest.raises(InputError, match="Get them from"):
+        fetch_checkpoints(tmp_path / "d", tmp_path / "missing")
