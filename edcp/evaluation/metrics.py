@@ -9,7 +9,7 @@ from scipy.ndimage import distance_transform_edt
 from scipy.spatial import KDTree
 
 # A search in a tree costs about as much as this many pixels of a distance transform, which wins on speckled masks.
-PIXELS_PER_SEARCH = 25
+PIXELS_PER_SEARCH = 10
 
 
 class Scores(NamedTuple):

@@ -36,7 +36,8 @@ def stream_record(stream: Stream, adapter: Adapter, options: dict[str, Any]) -> 
 
 def case_record(feed: Feed, sample: Sample, prediction: Prediction) -> Record:
     scored = slice(None) if feed.volume else 0
-    scores, penalties = {}, 0
+    scores: Record = {}
+    penalties = 0
     for index, (region, labels) in enumerate(feed.task.regions.items()):
         predicted, truth = prediction.regions[scored, index], region_mask(sample.labels[scored], labels)
         values = zip(METRICS, score(predicted, truth, sample.spacing), strict=True)

@@ -1,5 +1,7 @@
 """Tables of how well each row segments."""
 
+from collections.abc import Sequence
+
 import pandas as pd
 
 from edcp.report.statistics import RESAMPLES, gain_interval
@@ -14,7 +16,7 @@ def lines(*frames: pd.DataFrame | pd.Series) -> list[Line]:
     return [Line(values) for values in pd.concat(frames, axis=1).itertuples(name=None)]
 
 
-def spread_out(study: Study, runs: pd.DataFrame, value: str, by: str, keys: list[str]) -> pd.DataFrame:
+def spread_out(study: Study, runs: pd.DataFrame, value: str, by: str, keys: Sequence[str]) -> pd.DataFrame:
     """The mean of `value` for each row, with a column for each of `keys`."""
     return runs.groupby(["row", by])[value].mean().unstack().reindex(index=study.rows, columns=keys)
 

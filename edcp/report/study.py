@@ -83,7 +83,8 @@ def studies(benchmark: Benchmark, results: Results) -> dict[str, Study]:
 def select(cases: pd.DataFrame, places: dict, benchmark: Benchmark, experiment: Experiment) -> pd.DataFrame:
     runs = list(experiment.runs(benchmark.domains))
     positions = cases["position"].to_numpy()
-    picked, lengths = [], {}
+    picked = []
+    lengths: dict[str, int] = {}
     for run in runs:
         stream = run.stream.name
         place = places.get((run.row, stream), [])

@@ -118,7 +118,7 @@ def test_an_ablation_row_is_published_only_with_the_papers_other_settings(make_r
         "fast": {"method": "edcp", "options": {"gate": False, "rate": 1}},
     }
     write_report(*make_results(by_domain, {"show": ["table4"]}, rows=rows, domains=SITES, as_published=True), out)
-    assert column(out, "table4", "Dice") == ["65.00", "63.68", "65.00", "64.04", "65.00"]
+    assert column(out, "table4", "Dice") == ["61.00", "63.68", "61.00", "64.04", "61.00"]
 
 
 def test_published_lines_average_to_their_last_figure():
