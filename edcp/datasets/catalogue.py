@@ -12,7 +12,7 @@ class Download(Settings):
     """`url` is one archive, or for `drive` a Google Drive folder. `kaggle` signs in with the user's credentials."""
 
     url: str = Field(pattern=r"^https?://")
-    checksum: str | None = Field(None, pattern=r"^(md5:[0-9a-f]{32}|sha256:[0-9a-f]{64})$")
+    checksum: str | None = Field(default=None, pattern=r"^(md5:[0-9a-f]{32}|sha256:[0-9a-f]{64})$")
     service: Literal["http", "drive", "kaggle"] = "http"
 
 

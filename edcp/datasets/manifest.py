@@ -121,8 +121,8 @@ def _spelling_problems(path: Path, cases: list[Case]) -> list[str]:
     for column in ("domain", "patient"):
         first: dict[str, str] = {}
         for value in dict.fromkeys(getattr(case, column) for case in cases):
-            if (other := first.setdefault(value.casefold(), value)) != value:
-                problems.append(f"{path}: the {column}s {other!r} and {value!r} differ only in upper and lower case")
+            if (other := first.setdefault(" ".join(value.casefold().split()), value)) != value:
+                problems.append(f"{path}: the {column}s {other!r} and {value!r} differ only in case or spacing")
     return problems
 
 

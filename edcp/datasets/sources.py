@@ -15,7 +15,7 @@ Layout = Literal["manifest", "vptta", "riga", "drishti", "refuge", "rim-one", "o
 class Phantoms(Settings):
     """`count` generated patients in each domain; `size` is (height, width) or (x, y, z)."""
 
-    count: int = Field(12, ge=1, le=2000)
+    count: int = Field(default=12, ge=1, le=2000)
     size: tuple[Annotated[int, Field(ge=8, le=2048)], ...] | None = None
     seed: NonNegativeInt = 0
 
@@ -32,11 +32,11 @@ class Source(Settings):
     path: Path | None = None
     download: bool | Download = False
     phantoms: Phantoms | None = None
-    domains: tuple[str, ...] | None = Field(None, min_length=1)
+    domains: tuple[str, ...] | None = Field(default=None, min_length=1)
     exclude: tuple[str, ...] = ()
     encoding: str | None = None
-    rater: int = Field(1, ge=1, le=6)
-    experts: int = Field(3, ge=1, le=4)
+    rater: int = Field(default=1, ge=1, le=6)
+    experts: int = Field(default=3, ge=1, le=4)
 
     @field_validator("encoding")
     @classmethod
