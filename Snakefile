@@ -1,9 +1,9 @@
 import sys
 
-from edcp.pipeline.locks import hold_preset, visible_gpus
-from edcp.pipeline.session import ALL_SHARES, start
+from edcp.pipeline.locks import visible_gpus
+from edcp.pipeline.session import ALL_SHARES, Session
 
-plan = start(workflow, config)
+plan = Session(workflow, config)
 
 # Without a GPU the networks' jobs run side by side, on one thread each so that Dice does not depend on --cores.
 GPU = min(len(visible_gpus()), 1)
@@ -22,20 +22,18 @@ wildcard_constraints:
 
 
 onstart:
-    hold_preset(plan.preset)
-    plan.write_orders()
+    plan.begin()
 
 
 rule all:
     input:
-        plan.outputs("train", "released", "sweep", "stream", "measure", "scans"),
-        plan.report_files,
+        plan.outputs("train", "released", "sweep", "stream", "measure", "report", "scans"),
 
 
 rule tables:
     """All but the figures of scans."""
     input:
-        plan.report_files,
+        plan.outputs("report"),
 
 
 rule prepare:

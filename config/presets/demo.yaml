@@ -21,7 +21,7 @@ tasks:
       cost: {rows: [source, tent, cotta, sar, vptta, edcp, edcp-plus], sources: [A], show: [table5]}
       ablation: {rows: [source, ablation, edcp], sources: [A], show: [table4]}
       sensitivity: {rows: [edcp, rate-0.1, bank-5, threshold-0.99], sources: [A], show: [settings]}
-      rounds: {rows: [source, tent, edcp, edcp-plus], sources: [A], rounds: 5, show: [figure3]}
+      rounds: {rows: [source, tent, edcp, edcp-plus], sources: [A], rounds: 5, show: [figure3, forgetting]}
       recipes: {rows: [source, edcp, edcp-plus], sources: [A], recipes: [plain, strong], show: [recipes]}
       tuned: {rows: [source, norm-tuned], sources: [A], show: [gain]}
       example: {rows: [edcp], sources: [A], show: [figure4]}

@@ -17,9 +17,9 @@ tasks:
     experiments:
       main: {show: [table1, gain, distances, detection, timeline, table5]}
       orders: {rows: [methods], orders: [paper, {random: 3}, mixed], show: [orders]}
-      ablation: {rows: [source, ablation, edcp], seeds: [0, 1, 2], show: [table4]}
+      ablation: {rows: [source, ablation, edcp], seeds: [0, 1, 2], show: [table4, efficiency]}
       sensitivity: {rows: [edcp, sensitivity], show: [settings]}
-      rounds: {rows: [methods], rounds: 5, show: [figure3]}
+      rounds: {rows: [methods], rounds: 5, show: [figure3, forgetting]}
       example: {rows: [edcp], show: [figure4]}
 
   # The published protocol uses every image, so tuning and the source's own unseen images need a split.

@@ -21,9 +21,9 @@ tasks:
     experiments:
       main: {show: [table1, gain, distances, orders, harm, detection, timeline, table5]}
       recipes: {rows: [methods], recipes: [plain, strong], orders: [paper, own], show: [recipes, harm]}
-      ablation: {rows: [source, ablation, edcp], show: [table4]}
+      ablation: {rows: [source, ablation, edcp], show: [table4, efficiency]}
       sensitivity: {rows: [edcp, sensitivity], show: [settings]}
-      rounds: {rows: [source, tent, vptta, edcp, edcp-plus], rounds: 5, show: [figure3]}
+      rounds: {rows: [source, tent, vptta, edcp, edcp-plus], rounds: 5, show: [figure3, forgetting]}
       tuned: {rows: [source, tuned], show: [dice, gain]}
       example: {rows: [edcp], show: [figure4]}
 

@@ -8,17 +8,19 @@ from pydantic import ValidationError
 from ruamel.yaml import YAML, YAMLError
 
 from edcp.errors import InputError
-from edcp.pipeline.schema import Config, Shared
+from edcp.pipeline.schema import Config
 from edcp.tasks import TASKS
 
 Layer = dict[str, Any]
+# At the top, these keys are for every task.
+SHARED = ("split", "training", "rows", "experiments")
 
 
 def load_config(overrides: Layer | None = None, folder: Path = Path("config")) -> Config:
     chosen = [_read(folder / "config.yaml"), overrides or {}]
     preset = _read(_preset_file(reduce(merged, chosen).get("preset"), folder))
     layers = [_read(folder / "common.yaml"), preset, *chosen]
-    values = reduce(merged, layers, {})
+    values = {key: value for key, value in reduce(merged, layers, {}).items() if key not in SHARED}
     if isinstance(tasks := values.get("tasks"), dict):
         values["tasks"] = {name: _task(name, layers) if isinstance(own, dict) else own for name, own in tasks.items()}
     try:
@@ -41,7 +43,7 @@ def merged(base: Any, change: Any) -> Any:
 
 
 def explained(error: ValidationError) -> str:
-    """One line a problem. A shared key fails in every task, and is named only where it was written."""
+    """One line a problem. A shared key fails in every task, and is named only in the first."""
     lines: dict[tuple[object, ...], str] = {}
     for problem in error.errors():
         place = problem["loc"]
@@ -73,7 +75,7 @@ def _task(name: str, layers: list[Layer]) -> Layer:
     """Layer by layer, so that a shared key in config.yaml also overrides what the preset says within a task."""
     values: Layer = {"data": [name], "task": {"like": name} if name in TASKS else {}}
     for layer in layers:
-        values = merged(values, {key: layer[key] for key in Shared.model_fields if key in layer})
+        values = merged(values, {key: layer[key] for key in SHARED if key in layer})
         own = layer["tasks"].get(name) if isinstance(layer.get("tasks"), dict) else None
         values = merged(values, own if isinstance(own, dict) else {})
     return values | {"task": _spelled_out(values.get("task"), name)}

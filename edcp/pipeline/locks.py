@@ -4,17 +4,13 @@ import hashlib
 import os
 import shutil
 import subprocess
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
-from functools import cache
 from itertools import count
 from pathlib import Path
 
 from filelock import FileLock, Timeout
 
-from edcp.errors import InputError
-
 LOCKS = Path(".snakemake/held")
+_held: list[object] = []
 
 
 def _lock(name: str, timeout: float) -> FileLock:
@@ -22,15 +18,9 @@ def _lock(name: str, timeout: float) -> FileLock:
     return FileLock(LOCKS / hashlib.sha256(name.encode()).hexdigest()[:16], timeout=timeout)
 
 
-@cache
-def hold_preset(preset: str) -> FileLock:
-    """Keep other runs off this preset's files. The cache keeps the lock alive until the process ends."""
-    lock = _lock(f"preset {preset}", timeout=0)
-    try:
-        lock.acquire()
-    except Timeout:
-        raise InputError(f"the preset {preset!r} is already running in this folder") from None
-    return lock
+def hold_preset(preset: str) -> bool:
+    """Keep other runs off this preset's files until the process ends. False if another run came first."""
+    return _take(f"preset {preset}")
 
 
 def sole_writer(output: str) -> FileLock:
@@ -38,7 +28,6 @@ def sole_writer(output: str) -> FileLock:
     return _lock(f"output {output}", timeout=-1)
 
 
-@cache
 def visible_gpus() -> list[str]:
     if "CUDA_VISIBLE_DEVICES" in os.environ:
         return [gpu for gpu in os.environ["CUDA_VISIBLE_DEVICES"].split(",") if gpu not in ("", "-1")]
@@ -48,27 +37,17 @@ def visible_gpus() -> list[str]:
     return listing.stdout.decode().split() if listing.returncode == 0 else []
 
 
-@contextmanager
-def own_gpu() -> Iterator[None]:
+def take_gpu() -> None:
     """Show this process one GPU: a free one, or the least shared when more jobs run than there are GPUs."""
-    gpus = visible_gpus()
-    if len(gpus) < 2:
-        yield
-        return
-    gpu, lock = _least_shared(gpus)
-    os.environ["CUDA_VISIBLE_DEVICES"] = gpu
-    print(f"Using GPU {gpu}", flush=True)
+    if len(gpus := visible_gpus()) > 1:
+        gpu = next(gpu for seat in count() for gpu in gpus if _take(f"gpu {gpu} {seat}"))
+        os.environ["CUDA_VISIBLE_DEVICES"] = gpu
+        print(f"Using GPU {gpu}", flush=True)
+
+
+def _take(name: str) -> bool:
     try:
-        yield
-    finally:
-        lock.release()
-
-
-def _least_shared(gpus: list[str]) -> tuple[str, FileLock]:
-    seats = ((seat, gpu) for seat in count() for gpu in gpus)
-    while True:
-        seat, gpu = next(seats)
-        lock = _lock(f"gpu {gpu} {seat}", timeout=0)
-        with suppress(Timeout):
-            lock.acquire()
-            return gpu, lock
+        _held.append(_lock(name, timeout=0).acquire())
+    except Timeout:
+        return False
+    return True

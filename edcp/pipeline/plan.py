@@ -23,8 +23,12 @@ class Plan(Graph):
             raise InputError(f"none of the data of the preset {config.preset!r} is here; give each set's `path`")
         self.benchmarks = [task.benchmark for task in self.tasks.values()]
         self.report = self._report(left_out=[name for name in planned if name not in self.tasks])
-        self.report_files = [str(self.report.parent / name) for name in report_files(self.benchmarks)]
         self._scans()
+        self.obstacles = {
+            str(self.path("gather", data=name)): f"data.{name}: {obstacle}"
+            for task in self.tasks.values()
+            for name, obstacle in task.survey.obstacles.items()
+        }
 
     def _keep_originals_apart(self, config: Config) -> None:
         for name, source in config.data.items():
@@ -35,7 +39,7 @@ class Plan(Graph):
     def _task(self, name: str, config: Config) -> TaskPlan | None:
         sources = {data: config.data[data] for data in config.tasks[name].data}
         found = survey(sources, self.path("manifest", task=name).with_name("survey.json"), config.skip_absent)
-        if not found.present:
+        if not found.used:
             notice(f"the task {name} is left out, since its data is absent")
             return None
         try:
@@ -47,19 +51,14 @@ class Plan(Graph):
 
     def _report(self, left_out: list[str]) -> Path:
         results = {name: task.results for name, task in self.tasks.items()}
-        return self.add(
-            "report",
-            self.path("report"),
-            [
-                file
-                for each in results.values()
-                for file in (*each.runs, *each.sweeps.values(), *each.measurements.values())
-            ],
-            benchmarks=self.benchmarks,
-            results=results,
-            left_out=left_out,
-            scans=self.path("scans"),
-        )
+        needs = [file for of in results.values() for file in (*of.runs, *of.sweeps.values(), *of.measurements.values())]
+        arguments = {
+            "benchmarks": self.benchmarks,
+            "results": results,
+            "left_out": left_out,
+            "scans": self.path("scans"),
+        }
+        return self.add("report", self.path("report"), needs, arguments, beside=report_files(self.benchmarks))
 
     def _scans(self) -> None:
         inputs, sweeps, methods, needs = {}, {}, [], [self.report]
@@ -72,4 +71,4 @@ class Plan(Graph):
                 needs += [*files_of(inputs[name]), *sweeps[name].values()]
         if inputs:
             arguments = {"benchmarks": self.benchmarks, "inputs": inputs, "sweeps": sweeps, "report": self.report}
-            self.add("scans", self.path("scans"), needs, methods, **arguments)
+            self.add("scans", self.path("scans"), needs, arguments, beside=["figure4.png"], methods=methods)

@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Literal, Self
 
-from pydantic import Field, model_validator
+from pydantic import Field, ValidationInfo, field_validator, model_validator
 
 from edcp.datasets.sources import Source
 from edcp.datasets.splits import Split
@@ -13,32 +13,37 @@ from edcp.settings import Settings
 from edcp.tasks import Task
 from edcp.training.settings import Training
 
+LISTS_OF_ROWS = ("rows", "once")
+
 
 class GroupedRow(Row):
     """An experiment can name a whole `group` of rows."""
 
     group: Name = "methods"
 
-
-class Shared(Settings):
-    """Keys that may stand at the top, for every task, or within one task."""
-
-    split: Split = Split()
-    training: Training = Training()
-    rows: dict[Name, GroupedRow] = Field(default_factory=dict)
-    experiments: dict[Name, Experiment] = Field(default_factory=dict)
+    def ungrouped(self) -> Row:
+        return Row(**self.model_dump(exclude={"group"}))
 
 
-class TaskConfig(Shared):
+class TaskConfig(Settings):
     task: Task
     data: Several[Name]
+    split: Split = Split()
+    training: Training = Training()
+    rows: dict[Name, GroupedRow]
+    experiments: dict[Name, Experiment] = Field(min_length=1)
     released_networks: bool | Path = False
     as_published: bool = False
 
+    @field_validator("experiments", mode="before")
+    @classmethod
+    def expand_groups(cls, experiments: object, fields: ValidationInfo) -> object:
+        if not isinstance(experiments, dict):
+            return experiments
+        return {name: _expanded(experiment, fields.data.get("rows", {})) for name, experiment in experiments.items()}
+
     @model_validator(mode="after")
     def check(self) -> Self:
-        if not self.experiments:
-            raise ValueError("a task needs an experiment")
         if "recipe" in self.training.model_fields_set:
             raise ValueError("training.recipe is chosen by each experiment, with its `recipes`")
         if clash := {row.group for row in self.rows.values()} & set(self.rows):
@@ -49,13 +54,8 @@ class TaskConfig(Shared):
             raise ValueError("released_networks were trained on every image of their site: set split.published")
         return self
 
-    def members(self, names: tuple[str, ...]) -> tuple[str, ...]:
-        """`names`, with each group replaced by its rows."""
-        groups = ([row for row in self.rows if self.rows[row].group == name] or [name] for name in names)
-        return tuple(dict.fromkeys(row for group in groups for row in group))
 
-
-class Config(Shared):
+class Config(Settings):
     preset: Name
     data: dict[Name, Source] = Field(default_factory=dict)
     tasks: dict[Name, TaskConfig] = Field(default_factory=dict)
@@ -71,3 +71,16 @@ class Config(Shared):
             if unknown := [data for data in task.data if data not in self.data]:
                 raise ValueError(f"the task {name!r} reads the data {unknown[0]!r}, which is not under `data`")
         return self
+
+
+def _expanded(experiment: object, rows: dict[str, GroupedRow]) -> object:
+    """Groups become their rows. `once` may name rows that the experiment no longer has."""
+    if not isinstance(experiment, dict) or not all(isinstance(experiment.get(key, []), list) for key in LISTS_OF_ROWS):
+        return experiment
+    chosen, once = (_members(experiment.get(key, []), rows) for key in LISTS_OF_ROWS)
+    return experiment | {"rows": chosen, "once": [row for row in once if row in chosen or (rows and row not in rows)]}
+
+
+def _members(names: list[object], rows: dict[str, GroupedRow]) -> list[str]:
+    groups = ([row for row in rows if rows[row].group == name] or [str(name)] for name in names)
+    return list(dict.fromkeys(row for group in groups for row in group))

@@ -4,39 +4,49 @@ import sys
 from pathlib import Path
 from typing import Literal
 
+from pydantic import Field, ValidationError
+
 from edcp.datasets.availability import absent_domains, original_files, present_domains, require_available
-from edcp.datasets.sources import Source
+from edcp.datasets.sources import Phantoms, Source
 from edcp.errors import InputError
 from edcp.pipeline.originals import content_digest
 from edcp.settings import Settings
 
 
 class Survey(Settings):
-    """`originals` has a digest for each source that is the user's own. `sources` includes those that are absent."""
+    """`originals` has a digest for each source that is the user's own. `used` leaves out those skipped as absent.
+
+    `obstacles` says what stands in the way of getting a used source. Its jobs are planned all the same.
+    """
 
     version: Literal[1] = 1
     sources: dict[str, Source]
-    present: tuple[str, ...]
+    used: tuple[str, ...]
     originals: dict[str, str]
     domains: tuple[str, ...]
     absent: tuple[str, ...]
+    obstacles: dict[str, str] = Field(default_factory=dict, exclude=True)
 
 
 def survey(sources: dict[str, Source], earlier: Path, skip_absent: bool) -> Survey:
     """The `earlier` survey stands in for originals that stayed behind when the processed data was passed on."""
+    obstacles = {name: obstacle for name, source in sources.items() if (obstacle := _obstacle(source))}
     if earlier.exists():
-        known = Survey.model_validate_json(earlier.read_bytes())
-        gone = [name for name in known.originals if known.sources == sources and not sources[name].local]
-        if gone:
+        known = _read(earlier)
+        if gone := [name for name in known.originals if known.sources == sources and not sources[name].local]:
             notice(f"{sources[gone[0]].path} is not here, so the data in {earlier.parent} is taken as it is")
-            return known
-    present = tuple(name for name, source in sources.items() if _available(source, skip_absent))
+            return known.model_copy(update={"obstacles": obstacles})
+    used = {name: source for name, source in sources.items() if not (skip_absent and name in obstacles)}
+    for name in sources.keys() - used.keys():
+        notice(obstacles.pop(name))
+    expected = [_as_if_complete(source) if name in obstacles else source for name, source in used.items()]
     return Survey(
         sources=sources,
-        present=present,
-        originals={name: _digest(source.local, source) for name, source in sources.items() if source.local},
-        domains=tuple(present_domains([sources[name] for name in present])) if present else (),
-        absent=tuple(absent_domains([sources[name] for name in present])) if present else (),
+        used=tuple(used),
+        originals={name: content_digest(original_files(each), each.local) for name, each in used.items() if each.local},
+        domains=tuple(present_domains(expected)),
+        absent=tuple(absent_domains(expected)),
+        obstacles=obstacles,
     )
 
 
@@ -44,16 +54,24 @@ def notice(text: str) -> None:
     print(f"note: {text}", file=sys.stderr)
 
 
-def _digest(place: Path, source: Source) -> str:
-    return content_digest(original_files(source), place)
+def _read(path: Path) -> Survey:
+    try:
+        return Survey.model_validate_json(path.read_bytes())
+    except ValidationError as error:
+        raise InputError(f"{path}: not a survey of version 1; delete it to start anew") from error
 
 
-def _available(source: Source, skip_absent: bool) -> bool:
+def _obstacle(source: Source) -> str | None:
+    """Files that are there but wrong are an error at once."""
     try:
         require_available(source)
     except InputError as error:
-        if source.local or not skip_absent:
+        if source.local:
             raise
-        notice(str(error))
-        return False
-    return True
+        return str(error)
+    return None
+
+
+def _as_if_complete(source: Source) -> Source:
+    """Phantoms have every domain of a published set. A missing manifest has no known domains, and is refused."""
+    return source if source.layout == "manifest" else source.model_copy(update={"phantoms": Phantoms()})

@@ -2,10 +2,9 @@
 
 from collections import defaultdict
 from pathlib import Path
-from typing import Any
 
 from edcp.evaluation.experiments import Benchmark
-from edcp.evaluation.settings import Inputs, Row, Stream
+from edcp.evaluation.settings import Inputs, Stream
 from edcp.pipeline.graph import Graph, file_name
 from edcp.pipeline.originals import place_digest
 from edcp.pipeline.schema import Config
@@ -21,8 +20,10 @@ class TaskPlan:
         self.settings = config.tasks[name]
         self.benchmark = self._benchmark()
         self.manifest = self._manifest()
-        self.stores = {domain: self._store(domain) for domain in survey.domains}
-        self.splits = {domain: self._split(domain) for domain in survey.domains}
+        self.stores = {
+            each: self._from_manifest("preprocess", each, task=self.settings.task) for each in survey.domains
+        }
+        self.splits = {each: self._from_manifest("split", each, split=self.settings.split) for each in survey.domains}
         self.models: dict[tuple[str, str], Path] = {}
         self.sweeps: dict[str, Path] = {}
         for row, streams in self.benchmark.sweeps().items():
@@ -51,16 +52,14 @@ class TaskPlan:
 
     def _benchmark(self) -> Benchmark:
         settings = self.settings
+        used = {row for experiment in settings.experiments.values() for row in experiment.rows}
         return Benchmark(
             name=self.name,
             task=settings.task,
             domains=self.survey.domains,
             absent=self.survey.absent,
-            rows={name: Row(**row.model_dump(exclude={"group"})) for name, row in settings.rows.items()},
-            experiments={
-                name: each.model_dump() | {"rows": settings.members(each.rows), "once": settings.members(each.once)}
-                for name, each in settings.experiments.items()
-            },
+            rows={name: row.ungrouped() for name, row in settings.rows.items() if name in used},
+            experiments=settings.experiments,
             synthetic=any(source.phantoms for source in self.survey.sources.values()),
             label_centred=settings.task.preprocessing.crop == "labels",
             leaking=settings.split.published and settings.task.preprocessing.layout == "slices",
@@ -68,25 +67,18 @@ class TaskPlan:
         )
 
     def _manifest(self) -> Path:
-        receipts = {name: self._receipt(name) for name in self.survey.present}
-        out = self.graph.path("manifest", task=self.name)
+        receipts = {name: self._receipt(name) for name in self.survey.used}
         sources = [(self.survey.sources[name], receipt.parent) for name, receipt in receipts.items()]
-        arguments: dict[str, Any] = {"sources": sources, "task": self.settings.task, "survey": self.survey}
-        return self.graph.add("manifest", out, receipts.values(), **arguments)
+        arguments = {"sources": sources, "task": self.settings.task, "survey": self.survey}
+        return self.graph.add("manifest", self.graph.path("manifest", task=self.name), receipts.values(), arguments)
 
     def _receipt(self, name: str) -> Path:
-        out, originals = self.graph.path("gather", data=name), self.survey.originals.get(name)
-        return self.graph.add("gather", out, [], source=self.survey.sources[name], originals=originals)
+        out, originals = self.graph.path("gather", data=name), self.survey.originals.get(name, "")
+        return self.graph.add("gather", out, [], {"source": self.survey.sources[name]}, originals=originals)
 
-    def _add_for_domain(self, stage: str, domain: str, **arguments: Any) -> Path:
+    def _from_manifest(self, stage: str, domain: str, **arguments: object) -> Path:
         out = self.graph.path(stage, task=self.name, domain=domain)
-        return self.graph.add(stage, out, [self.manifest], manifest=self.manifest, domain=domain, **arguments)
-
-    def _store(self, domain: str) -> Path:
-        return self._add_for_domain("preprocess", domain, task=self.settings.task)
-
-    def _split(self, domain: str) -> Path:
-        return self._add_for_domain("split", domain, split=self.settings.split)
+        return self.graph.add(stage, out, [self.manifest], {"manifest": self.manifest, "domain": domain, **arguments})
 
     def _model(self, recipe: str, domain: str) -> Path:
         if (recipe, domain) not in self.models:
@@ -96,33 +88,24 @@ class TaskPlan:
 
     def _trained(self, recipe: str, domain: str) -> Path:
         training = self.settings.training.model_copy(update={"recipe": recipe})
+        # The caps are on streams alone, so changing one must not retrain.
+        split = self.settings.split.model_copy(update={"max_tune": None, "max_report": None})
+        files = {"manifest": self.manifest, "store": self.stores[domain]}
         return self.graph.add(
             "train",
             self.graph.path("train", task=self.name, recipe=recipe, domain=domain),
-            [self.manifest, self.stores[domain]],
-            manifest=self.manifest,
-            store=self.stores[domain],
-            domain=domain,
-            # The caps are on streams alone, so changing one must not retrain.
-            split=self.settings.split.model_copy(update={"max_tune": None, "max_report": None}),
-            task=self.settings.task,
-            training=training,
-            originals=None if training.encoder in ("imagenet", "random") else place_digest(Path(training.encoder)),
+            files.values(),
+            {**files, "domain": domain, "split": split, "task": self.settings.task, "training": training},
+            originals="" if training.encoder in ("imagenet", "random") else place_digest(Path(training.encoder)),
         )
 
     def _released(self, domain: str) -> Path:
         place = self.settings.released_networks
         path = place.expanduser() if isinstance(place, Path) else None
-        return self.graph.add(
-            "released",
-            self.graph.path("released", task=self.name, domain=domain),
-            [],
-            folder=self.graph.path("gather", data=f"{self.name}.networks").parent,
-            path=path,
-            domain=domain,
-            task=self.settings.task,
-            originals=place_digest(path) if path else None,
-        )
+        out = self.graph.path("released", task=self.name, domain=domain)
+        folder = self.graph.path("gather", data=f"{self.name}.networks").parent
+        arguments = {"folder": folder, "path": path, "domain": domain, "task": self.settings.task}
+        return self.graph.add("released", out, [], arguments, originals=place_digest(path) if path else "")
 
     def _grouped(self, streams: list[Stream]) -> dict[str, list[Stream]]:
         groups = defaultdict(list)
@@ -135,8 +118,8 @@ class TaskPlan:
         row, inputs = self.benchmark.rows[name], self.inputs(streams)
         sweep = {"sweep": self.sweeps[name]} if name in self.sweeps else {}
         out = self.graph.path(stage, task=self.name, row=name, part=part)
-        arguments: dict[str, Any] = {"name": name, "row": row, "streams": streams, "inputs": inputs, **sweep}
-        return self.graph.add(stage, out, [*files_of(inputs), *sweep.values()], [row.method], **arguments)
+        arguments = {"name": name, "row": row, "streams": streams, "inputs": inputs, **sweep}
+        return self.graph.add(stage, out, [*files_of(inputs), *sweep.values()], arguments, methods=[row.method])
 
 
 def files_of(inputs: Inputs) -> list[Path]:

@@ -53,7 +53,7 @@ def test_a_task_keeps_all_that_it_does_not_change(load):
 
 def test_a_new_row_joins_the_methods_and_exponents_are_numbers(load):
     task = load("preset: demo\nrows: {bold: {method: tent, options: {learning_rate: 1e-2}}}").tasks["heart"]
-    assert task.members(task.experiments["main"].rows)[-1] == "bold"
+    assert task.experiments["main"].rows[-1] == "bold"
     assert task.rows["bold"].options == {"learning_rate": 0.01}
 
 

@@ -5,15 +5,9 @@ from contextlib import ExitStack
 
 import pytest
 
-from edcp.errors import InputError
 from edcp.pipeline.locks import hold_preset
 
-ON_A_GPU = """
-import os
-from edcp.pipeline.locks import own_gpu
-with own_gpu():
-    input()
-"""
+ON_A_GPU = "import edcp.pipeline.locks as locks; locks.take_gpu(); input()"
 
 
 @pytest.fixture
@@ -43,9 +37,8 @@ def test_jobs_get_a_gpu_each_then_share_evenly_and_a_kill_frees_one(start):
 def test_one_preset_runs_once_at_a_time_and_a_kill_leaves_no_lock(start, tmp_path, monkeypatch):
     other, _ = start("from edcp.pipeline.locks import hold_preset; hold_preset('one'); print('held'); input()")
     monkeypatch.chdir(tmp_path)
-    with pytest.raises(InputError, match="already running"):
-        hold_preset("one")
-    assert hold_preset("another").is_locked
+    assert not hold_preset("one")
+    assert hold_preset("another")
     other.kill()
     other.wait()
-    assert hold_preset("one").is_locked
+    assert hold_preset("one")

@@ -43,10 +43,7 @@ def test_the_demo_has_every_method_on_every_task_and_every_exhibit_of_the_paper(
     assert shown >= set(PAPER_VIEWS)
 
 
-def test_paper_says_where_to_get_the_hearts_and_then_plans_everything():
-    with pytest.raises(InputError, match=r"(?s)(?=.*zmiclab)(?=.*data/originals/mmwhs)"):
-        plan("paper")
-    place("mmwhs", "mmwhs", (24, 24, 24))
+def test_paper_plans_everything_before_its_data_is_there():
     paper = plan("paper")
     assert Counter(job.stage for job in paper.jobs.values())["train"] == 5 + 5 + 4 + 4 + 2
     assert {each.name for each in paper.benchmarks if each.as_published} == {"fundus", "brats-published", "heart"}

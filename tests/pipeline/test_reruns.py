@@ -18,7 +18,7 @@ def test_a_run_leaves_tables_metrics_and_a_log_for_each_job(reference):
     assert json.loads((results / "report/metrics.json").read_text())
     assert (results / "scans/figure4.png").stat().st_size
     assert {str(log.relative_to(results / "logs").with_suffix("")) for log in results.rglob("*.log")} > TRAINED
-    assert not [path for path in results.rglob(".*")]
+    assert not list(results.rglob(".*"))
 
 
 def test_cost_is_measured_with_no_other_job_running(reference):
@@ -92,3 +92,11 @@ def test_git_add_reaches_no_scan_and_no_result(finished):
         ".dvcignore",
         ".gitignore",
     }
+
+
+def test_a_missing_set_stops_the_run_before_any_work_and_says_where_it_goes(fresh):
+    fresh.configure(data={"heart": {"layout": "mmwhs", "path": "hearts"}}, tasks={"heart": {}})
+    output = fresh.snakemake(fails=True)
+    assert "zmiclab.github.io" in output
+    assert "Put it at hearts" in output
+    assert not (fresh / "data").exists()

@@ -31,8 +31,7 @@ def test_the_demo_makes_everything_and_says_that_it_is_synthetic(fresh):
 
 @pytest.mark.parametrize("preset", ["paper", "riga"])
 def test_a_full_size_preset_plans_in_a_dry_run(fresh, preset):
-    heart = {"path": None, "layout": "mmwhs", "phantoms": {}}
-    jobs = fresh.configure(preset=preset, data={"heart": heart}).pending()
+    jobs = fresh.configure(preset=preset).pending()
     assert {job.split("/")[0] for job in jobs} >= {"gather", "train", "stream", "measure", "report", "scans"}
 
 

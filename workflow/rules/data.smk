@@ -1,5 +1,7 @@
 rule gather:
     """Download, unpack or generate a data set. Local, since compute nodes often have no network."""
+    input:
+        plan.inputs("gather"),
     output:
         plan.pattern("gather"),
     log:

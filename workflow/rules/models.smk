@@ -19,6 +19,8 @@ rule train:
 
 rule released:
     """Take a source network from VPTTA's released ones."""
+    input:
+        plan.inputs("released"),
     output:
         plan.pattern("released"),
     log:

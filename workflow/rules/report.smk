@@ -3,7 +3,7 @@ rule report:
     input:
         plan.inputs("report"),
     output:
-        plan.report_files,
+        plan.outputs("report"),
     log:
         plan.log("report"),
     resources:
@@ -19,8 +19,7 @@ rule scans:
     input:
         plan.inputs("scans"),
     output:
-        plan.pattern("scans"),
-        plan.path("scans").with_name("figure4.png"),
+        plan.outputs("scans"),
     log:
         plan.log("scans"),
     threads: NETWORK_THREADS
