@@ -115,7 +115,7 @@ def _inspect_group(entries: list[Entry], task: Task | None, folder: Path | None)
             if task:
                 require_layout(scan, task.preprocessing)
             if grid:
-                labels_on_grid(grid, scan, task or TASKS["fundus"])
+                labels_on_grid(grid, scan, task or TASKS["fundus"])  # a blank mask suits any task
             image = _write_converted(scan, folder / "images", case) if folder and entry.view else case.image
             place = None if scan.affine is None else (scan.affine.tolist(), scan.unit)
             digest = hashlib.sha256(f"{pixels} {mask_digest} {place}".encode()).hexdigest()[:32]
