@@ -1,31 +1,40 @@
-"""Recording how large the labelled structure was in a model's training crops."""
+"""Recording what a model's training crops looked like."""
 
 from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
 
-from edcp.imaging.geometry import bounding_box, box_sides
-from edcp.imaging.settings import Calibration
+from edcp.imaging.geometry import bounding_box, box_sides, resize
+from edcp.imaging.settings import TEMPLATE_SIDE, Calibration
 from edcp.imaging.store import CaseStore
 from edcp.tasks import Task
 
+MOST_CASES = 64
+
 
 def calibrated(task: Task, store: Path, cases: Sequence[str]) -> Task:
-    """The task with the medians over these cases filled in. A task that is not cropped by labels needs none."""
-    if task.preprocessing.crop != "labels":
+    """The task with its calibration filled in from these cases. A task that is not cropped by labels needs none."""
+    settings = task.preprocessing
+    if settings.crop != "labels":
         return task
-    shares, extents = [], []
+    scored = slice(None) if settings.layout == "slices" else 0
+    shares, extents, thumbnails = [], [], []
     with CaseStore(store) as processed:
-        for name in cases:
-            labels = processed.labels(name)
-            labels = labels if task.preprocessing.layout == "slices" else labels[0]
-            if structure := bounding_box(labels):
-                shares.append((box_sides(structure) / labels.shape).mean())
-                if spacing := processed.spacing(name):
-                    extents.append(np.multiply(spacing, labels.shape))
+        for name in cases[:: len(cases) // MOST_CASES + 1]:
+            labels = processed.labels(name)[scored]
+            if (structure := bounding_box(labels)) is None:
+                continue
+            shares.append((box_sides(structure) / labels.shape).mean())
+            if spacing := processed.spacing(name):
+                extents.append(np.multiply(spacing, labels.shape))
+            if settings.finder == "windows":
+                thumbnails.append(resize(processed.images(name).mean(axis=1)[scored], [TEMPLATE_SIDE] * labels.ndim))
     if not shares:
         return task
-    millimetres = tuple(np.median(extents, axis=0).tolist()) if extents else None
-    calibration = Calibration(share=float(np.median(shares)), millimetres=millimetres)
-    return task.model_copy(update={"preprocessing": task.preprocessing.model_copy(update={"calibration": calibration})})
+    calibration = Calibration(
+        share=float(np.median(shares)),
+        millimetres=np.median(extents, axis=0).tolist() if extents else None,
+        template=np.mean(thumbnails, axis=0, dtype=float).round(3).ravel().tolist() if thumbnails else None,
+    )
+    return task.model_copy(update={"preprocessing": settings.model_copy(update={"calibration": calibration})})

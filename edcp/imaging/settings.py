@@ -6,15 +6,19 @@ from pydantic import Field, PositiveFloat, PositiveInt, model_validator
 
 from edcp.settings import Settings
 
+TEMPLATE_SIDE = 16
+
 
 class Calibration(Settings):
     """What the training crops looked like, so that a scan with no labels can be cropped alike.
 
     `share` is the labelled structure's extent over the crop's, and `millimetres` the extent of a volume's crop.
+    `template` is the mean crop in grey, shrunk to TEMPLATE_SIDE along each axis and flattened.
     """
 
     share: float = Field(gt=0, le=1)
     millimetres: tuple[PositiveFloat, ...] | None = None
+    template: tuple[float, ...] | None = Field(None, repr=False)
 
 
 class Preprocessing(Settings):
@@ -47,6 +51,8 @@ class Preprocessing(Settings):
             raise ValueError(f"size needs {axes} numbers for the layout '{self.layout}'")
         if self.crop == "centre" and self.crop_side is None:
             raise ValueError("crop 'centre' needs crop_side")
+        if self.finder == "optic-disc" and self.layout != "picture":
+            raise ValueError("the finder 'optic-disc' needs the layout 'picture'")
         if self.layout != "slices" and (self.slice_step > 1 or self.labelled_slices_only):
             raise ValueError("slice_step and labelled_slices_only need the layout 'slices'")
         return self

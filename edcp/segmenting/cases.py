@@ -1,7 +1,7 @@
 """The steps that one input goes through on each side of the network."""
 
 import sys
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -77,8 +77,7 @@ class Steps:
         labels = restore_labels(prediction.regions, scan, box, self.task)
         path = self.folder.file(job.entry, "mask")
         write_mask(labels, scan, path)
-        job.entry.digests["mask"] = file_digest(path)
-        job.entry.row = {
+        row = {
             "input": str(job.item.path),
             "mask": path.relative_to(self.folder.path).as_posix(),
             **region_sizes(labels, scan, self.task),
@@ -87,7 +86,8 @@ class Steps:
             "crop": "" if box_sides(box).prod() == labels.size else _describe(box),
             **self.provenance,
         }
-        return self._add_extras(job, scan, labels)
+        entry = replace(job.entry, digests={"mask": file_digest(path)}, row=row)
+        return self._add_extras(Job(job.item, entry), scan, labels)
 
     def lacks_extras(self, job: Job) -> bool:
         return self._lacks_overlay(job) or self._new_reference(job) is not None

@@ -3,11 +3,11 @@
 import numpy as np
 from scipy import ndimage
 
-from edcp.imaging.geometry import bounding_box, box_sides, resize
+from edcp.imaging.geometry import bounding_box, box_sides, resize, whole_box
 
 THUMBNAIL_SIDE = 192
-# The disc's diameter over that of the lit field: about 0.13 for a 45 degree camera, and 0.2 for 30 degrees.
-USUAL_DIAMETER = 0.18
+# The disc's diameter over that of the lit field: a usual one, and a small one as a wide-angle camera shows it.
+USUAL_DIAMETER, SMALL_DIAMETER = 0.18, 0.13
 # Shares of the brightness of the middle. The corners of real frames are under 0.1, and of dim crops over 0.35.
 BLACK_SHARE, SURROUND_TOLERANCE = 0.25, 0.06
 
@@ -25,13 +25,14 @@ def is_whole_frame(picture: np.ndarray) -> bool:
 
 
 def guess_disc(picture: np.ndarray) -> tuple[np.ndarray, float]:
-    """The centre (row, column) and a usual diameter, in pixels.
+    """The centre (row, column) and the diameter of a small disc, in pixels.
 
     The disc is both brighter than its surroundings and crossed by thick vessels. Glare and exudates have no vessels.
     """
     grey = _thumbnail(picture)
     field = _field(grey)
-    diameter = USUAL_DIAMETER * box_sides(bounding_box(field) or (slice(0, THUMBNAIL_SIDE),)).max()
+    width = box_sides(bounding_box(field) or whole_box(grey.shape)).max()
+    diameter = USUAL_DIAMETER * width
 
     def local_mean(values: np.ndarray, share: float) -> np.ndarray:
         blurred, weight = (ndimage.gaussian_filter(part, share * diameter) for part in (values * field, field * 1.0))
@@ -42,7 +43,8 @@ def guess_disc(picture: np.ndarray) -> tuple[np.ndarray, float]:
     vessels = local_mean(without_vessels - grey, 0.3)
     evidence = np.maximum(brightness, 0) * (vessels + 0.25 * vessels.mean() + 1e-6) * field
     zoom = np.array(picture.shape[:2]) / grey.shape
-    return (np.array(np.unravel_index(evidence.argmax(), grey.shape)) + 0.5) * zoom, float(diameter * zoom.mean())
+    centre = np.array(np.unravel_index(evidence.argmax(), grey.shape)) + 0.5
+    return centre * zoom, float(SMALL_DIAMETER * width * zoom.mean())
 
 
 def _thumbnail(picture: np.ndarray) -> np.ndarray:

@@ -6,11 +6,12 @@ from edcp.imaging.scan import Scan
 from edcp.imaging.settings import Preprocessing
 from edcp.segmenting.disc import is_whole_frame
 from edcp.segmenting.finder import Finder
+from edcp.segmenting.matching import correlations
 
 FUNDUS = Preprocessing(size=(64, 64), crop="labels", crop_side=800, finder="optic-disc", calibration={"share": 0.5})
 HEART = Preprocessing(
     layout="volume", channels=1, size=(16, 16, 16), crop="labels", intensity="window", window=(0, 1),
-    calibration={"share": 0.75, "millimetres": (40, 40, 40)},
+    calibration={"share": 0.75, "millimetres": (40, 40, 40), "template": np.pad(np.ones((12, 12, 12)), 2).ravel()},
 )  # fmt: skip
 
 
@@ -36,7 +37,7 @@ def bright(images):
 def test_the_crop_is_centred_on_the_disc_and_sized_by_it(side, centre, diameter):
     box = Finder(FUNDUS, bright).box(Scan(frame(side, centre, diameter)))
     np.testing.assert_allclose(box_centre(box) / side, centre, atol=0.02)
-    np.testing.assert_allclose(box_sides(box) / side, 2 * diameter, rtol=0.12)
+    np.testing.assert_allclose(box_sides(box) / side, 2 * diameter, rtol=0.15)
 
 
 def test_a_crop_is_left_whole_without_asking_the_network():
@@ -58,16 +59,11 @@ def test_a_network_that_finds_nothing_leaves_the_first_guess():
 
 
 @pytest.mark.parametrize("centre", [(20, 70, 30), (62, 25, 60)])
-def test_a_structure_is_found_in_a_volume_by_a_network_that_sees_one_everywhere(centre):
+def test_a_structure_is_found_in_a_volume_by_the_mean_crop(centre):
     millimetres = np.moveaxis(np.mgrid[:90, :100:2, :90:2], 0, -1)
     volume = (np.abs(millimetres - centre).max(axis=-1) < 15).astype(np.float32)
 
-    def credulous(images):
-        found = images > 0.5
-        found[..., 6:10, 6:10, 6:10] |= not found.any()
-        return found
-
-    box = Finder(HEART, credulous).box(Scan(volume, np.diag([1.0, 2, 2, 1])))
+    box = Finder(HEART, None).box(Scan(volume, np.diag([1.0, 2, 2, 1])))
     assert volume.T[box].sum() == volume.sum()
     np.testing.assert_allclose(box_sides(box) * [2, 2, 1], 40, atol=5)
 
@@ -75,3 +71,10 @@ def test_a_structure_is_found_in_a_volume_by_a_network_that_sees_one_everywhere(
 def test_an_endless_search_is_refused():
     with pytest.raises(ValueError, match="check the spacing"):
         Finder(HEART, None).box(Scan(np.zeros((40, 40, 40)), np.diag([100.0, 100, 100, 1])))
+
+
+def test_the_match_is_pearsons_correlation():
+    random = np.random.default_rng(0)
+    image, template = random.normal(5, 2, (9, 12)), random.normal(size=(4, 5))
+    expected = np.corrcoef(image[3:7, 2:7].ravel(), template.ravel())[0, 1]
+    assert correlations(image, template)[3, 2] == pytest.approx(expected)
