@@ -3,6 +3,7 @@
 import gc
 import inspect
 import json
+import resource
 from collections.abc import Callable
 from importlib import import_module
 from pathlib import Path
@@ -22,6 +23,8 @@ def carry_out(file: Path, workers: int) -> None:
         offered = {"code": order["code"], "workers": workers}
         wanted = {name: value for name, value in offered.items() if name in inspect.signature(run).parameters}
         validate_call(run)(**order["arguments"], **wanted)
+    used = resource.getrusage(resource.RUSAGE_SELF)
+    print(f"Done in {used.ru_utime + used.ru_stime:.0f} CPU seconds and {used.ru_maxrss // 1024} MB of memory")
 
 
 def _load(stage: str) -> Callable[..., None]:

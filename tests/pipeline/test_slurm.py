@@ -1,7 +1,6 @@
 """`make test-slurm` runs these beside a SLURM of their own."""
 
 import re
-import shutil
 
 import pytest
 
@@ -10,13 +9,11 @@ PROFILE = "workflow/profiles/slurm"
 
 
 @pytest.fixture
-def project(finished):
-    for folder in ("data/tiny", "results", ".snakemake"):
-        shutil.rmtree(finished / folder)
-    profile = finished / PROFILE / "config.yaml"
+def project(fresh):
+    profile = fresh / PROFILE / "config.yaml"
     site = profile.read_text().replace("# slurm_partition: cpu", "slurm_partition: main")
     profile.write_text(site + "slurm-init-seconds-before-status-checks: 2\n")
-    return finished
+    return fresh
 
 
 def submitted(project):

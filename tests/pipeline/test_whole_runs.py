@@ -83,11 +83,9 @@ def test_four_gpus_go_to_four_running_jobs(finished):
 
 
 def test_the_linter_finds_only_what_the_docs_explain(fresh):
-    output = fresh.run("snakemake", "--lint", "json", fails=True)
-    findings = json.loads(output[output.index("{") :])
-    titles = {lint["title"] for kind in findings.values() for item in kind for lint in item["lints"]}
+    titles = set(re.findall(r"(?m)^    \* (.+):$", fresh.run("snakemake", "--lint", fails=True)))
     explained = Path(TEMPLATE, "docs/pipeline.md").read_text()
-    assert [title for title in titles if title not in explained] == []
+    assert titles and all(title in explained for title in titles)
 
 
 @pytest.mark.parametrize("route", ["wheel", "git"])

@@ -1,3 +1,4 @@
+# These jobs take every core, so they go first: behind smaller jobs they would wait until all of those had ended.
 rule gather:
     """Download, unpack or generate a data set. Local, since compute nodes often have no network."""
     input:
@@ -6,6 +7,7 @@ rule gather:
         plan.pattern("gather"),
     log:
         plan.log("gather"),
+    priority: 2
     localrule: True
     threads: workflow.cores
     resources:

@@ -1,6 +1,8 @@
 # A SLURM cluster. The requests fit the `paper` preset; docs/cluster.md shows the lines that a site changes.
 executor: slurm
 jobs: 100
+# The most cores for one job, and for those that run on the login node.
+cores: 8
 local-cores: 2
 latency-wait: 60
 keep-going: true
