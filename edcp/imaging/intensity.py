@@ -24,7 +24,8 @@ def scale_intensities(images: np.ndarray, reference: np.ndarray, full_scale: flo
     else:
         lowest, highest = _range(reference, settings)
         _shift_and_divide(images, lowest, highest - lowest)
-        np.clip(images, 0, 1, out=images)
+        if settings.intensity != "min-max":
+            np.clip(images, 0, 1, out=images)
 
 
 def _range(reference: np.ndarray, settings: Preprocessing) -> tuple[float, float]:
@@ -38,6 +39,7 @@ def _range(reference: np.ndarray, settings: Preprocessing) -> tuple[float, float
 
 
 def _shift_and_divide(images: np.ndarray, shift: float, spread: float) -> None:
-    images -= shift
+    if shift:
+        images -= shift
     if spread > 0:
         images /= spread

@@ -9,16 +9,18 @@ from edcp.tasks import Task
 AFFINE_TOLERANCE = 0.01
 
 
-def labels_on_grid(mask: Scan, scan: Scan, task: Task) -> np.ndarray:
-    """The mask as uint8. Raises ValueError unless it lies on the scan's grid and holds only the task's labels."""
+def require_same_grid(mask: Scan, scan: Scan) -> None:
     if mask.shape != scan.shape:
         raise ValueError(f"the mask is {describe_shape(mask.shape)}, but its image is {describe_shape(scan.shape)}")
-    if (
-        mask.affine is not None
-        and scan.affine is not None
-        and np.abs(mask.affine - scan.affine).max() > AFFINE_TOLERANCE
-    ):
+    if mask.affine is None or scan.affine is None:
+        return
+    if np.abs(mask.affine - scan.affine).max() > AFFINE_TOLERANCE:
         raise ValueError("the mask's affine differs from its image's")
+
+
+def labels_on_grid(mask: Scan, scan: Scan, task: Task) -> np.ndarray:
+    """The mask as uint8. Raises ValueError unless it lies on the scan's grid and holds only the task's labels."""
+    require_same_grid(mask, scan)
     values = mask.array.ravel(order="K")
     labelled = values[values != 0]
     unknown = np.unique(labelled[~covered(labelled, task.labels)])
@@ -46,7 +48,7 @@ def restore_labels(regions: np.ndarray, scan: Scan, box: Box, task: Task) -> np.
 
 def _paint_exclusive(regions: np.ndarray, shape: tuple[int, ...], task: Task) -> np.ndarray:
     labels = np.zeros(shape, np.uint8)
-    best = resize(~regions.any(axis=0), shape)
+    best = resize(np.logical_not(regions.any(axis=0)), shape)
     for region, own_labels in zip(regions, task.regions.values(), strict=True):
         share = resize(region, shape)
         labels[share > best] = min(own_labels)

@@ -18,7 +18,7 @@ class Calibration(Settings):
 
     share: float = Field(gt=0, le=1)
     millimetres: tuple[PositiveFloat, ...] | None = None
-    template: tuple[float, ...] | None = Field(None, repr=False)
+    template: tuple[float, ...] | None = Field(default=None, repr=False)
 
 
 class Preprocessing(Settings):
@@ -30,13 +30,13 @@ class Preprocessing(Settings):
 
     crop: Literal["none", "centre", "labels"] = "none"
     crop_side: PositiveInt | None = None
-    crop_margin: float = Field(0.1, ge=0)
+    crop_margin: float = Field(default=0.1, ge=0)
     finder: Literal["windows", "optic-disc"] = "windows"
     calibration: Calibration | None = None
 
     intensity: Literal["min-max", "percentile", "z-score", "window", "mean-std"] = "min-max"
-    percentile: float = Field(99.5, gt=0, le=100)
-    clip_top: float = Field(0, ge=0, lt=1)
+    percentile: float = Field(default=99.5, gt=0, le=100)
+    clip_top: float = Field(default=0, ge=0, lt=1)
     window: tuple[float, float] | None = None
     mean: tuple[float, ...] | None = None
     std: tuple[PositiveFloat, ...] | None = None

@@ -38,7 +38,7 @@ def write_overlay(labels: np.ndarray, scan: Scan, task: Task, path: Path) -> Non
         index = np.count_nonzero(labels, axis=(1, 2)).argmax()
         # As radiologists view it: the front at the top, and the patient's right on the left.
         labels, plane = labels[index, ::-1, ::-1], oriented(scan.array, scan.affine)[index, ::-1, ::-1]
-        plane, extent = np.atleast_3d(plane)[..., 0], labels.shape * spacing[1:]
+        plane, extent = np.atleast_3d(plane)[..., 0], spacing[1:] * labels.shape
     height, width = np.maximum(1, np.rint(extent * OVERLAY_SIDE / extent.max())).astype(int).tolist()
     canvas = np.array(Image.fromarray(_as_bytes(plane)).resize((width, height)).convert("RGB"))
     labels = resize_labels(labels, (height, width))

@@ -6,7 +6,6 @@ from pathlib import Path
 from edcp.errors import InputError
 from edcp.segmenting.cases import Job, Steps
 from edcp.segmenting.inputs import Input, find_inputs
-from edcp.segmenting.references import References
 
 
 def plan(paths: Sequence[Path], steps: Steps, made_by: str) -> tuple[list[Job], list[Job]]:
@@ -14,7 +13,7 @@ def plan(paths: Sequence[Path], steps: Steps, made_by: str) -> tuple[list[Job], 
     folder = steps.folder
     items = _inputs(paths, steps)
     if steps.references:
-        _check_references(steps.references, items)
+        steps.references.prepare(items, steps.task)
     earlier = [folder.ledger.get(item.key) for item in items]
     for item, entry in zip(items, earlier, strict=True):
         if entry and entry.digests and entry.made_by != made_by and not folder.overwrite:
@@ -41,13 +40,3 @@ def _inputs(paths: Sequence[Path], steps: Steps) -> list[Input]:
     if not items:
         raise InputError(f"no PNG, JPEG, TIFF, BMP, NIfTI or DICOM scan to segment in {', '.join(map(str, paths))}")
     return items
-
-
-def _check_references(references: References, items: list[Input]) -> None:
-    owners: dict[Path, Input] = {}
-    for item in items:
-        mask = references.find(item)
-        if mask and references.source.is_dir() and owners.setdefault(mask, item) is not item:
-            raise InputError(f"{mask} could belong to {owners[mask].path} or {item.path}; pair them in a CSV file")
-    if not any(map(references.find, items)):
-        raise InputError(f"{references.source} has a reference mask for none of the inputs")

@@ -9,6 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from edcp.datasets.encodings import canonical_labels
+from edcp.datasets.recognise import recognise_encoding
 from edcp.datasets.table import cell_path, read_table
 from edcp.errors import InputError
 from edcp.imaging.masks import labels_on_grid
@@ -42,6 +43,17 @@ class References:
         if any(given.resolve().is_relative_to(self.source) for given in inputs):
             masks = {file for file in masks if MASK_ENDING.search(plain_name(file))}
         return lambda file: file.resolve() in masks
+
+    def prepare(self, items: list[Input], task: Task) -> None:
+        """Refuse a doubtful pairing before any work, and recognise the masks' encoding if none was stated."""
+        owners: dict[Path, Input] = {}
+        for item in items:
+            mask = self.find(item)
+            if mask and owners.setdefault(mask, item) is not item and self.source.is_dir():
+                raise InputError(f"{mask} could belong to {owners[mask].path} or {item.path}; pair them in a CSV file")
+        if not owners:
+            raise InputError(f"{self.source} has a reference mask for none of the inputs")
+        self.encoding = recognise_encoding(list(owners), task, self.encoding)
 
     def find(self, item: Input) -> Path | None:
         image = item.path.resolve()

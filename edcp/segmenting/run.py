@@ -86,7 +86,7 @@ def segment(model_path: Path, inputs: Sequence[Path], out: Path, options: Option
 
 def finder_for(model: torch.nn.Module, adapter: Adapter, framing: Framing = "auto") -> Finder:
     """A finder that tries its crops on the unadapted network, which is set up only if a scan needs it."""
-    settings = model.task.preprocessing  # type: ignore[union-attr]
+    task: Task = model.task  # type: ignore[assignment]
     source = cache(lambda: adapt(model, "source", device=adapter.device, precision=adapter.precision))
 
     def predict(images: np.ndarray) -> np.ndarray:
@@ -98,7 +98,7 @@ def finder_for(model: torch.nn.Module, adapter: Adapter, framing: Framing = "aut
             .numpy()
         )
 
-    return Finder(settings, predict, framing)
+    return Finder(task.preprocessing, predict, framing)
 
 
 def _resume_name(provenance: dict[str, str], options: Options) -> str:

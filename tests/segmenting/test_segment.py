@@ -72,7 +72,7 @@ def noise(tmp_path):
 def test_a_picture_gives_a_mask_on_its_grid_with_measures_scores_and_an_overlay(tmp_path, model):
     write_picture(tmp_path / "in/left/=é.PNG")
     write_picture(tmp_path / "truth/left/=é.png", np.array([255, 128, 0], np.uint8)[eye()])
-    options = replace(SOURCE, overlays=True, references=tmp_path / "truth", encoding="vptta")
+    options = replace(SOURCE, overlays=True, references=tmp_path / "truth")
     assert segment(model, [tmp_path / "in"], tmp_path / "out", options) == (1, 0, [])
     (row,) = summary(tmp_path / "out")
     mask = np.array(Image.open(tmp_path / "out" / row["mask"]))

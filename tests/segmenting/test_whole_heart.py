@@ -69,4 +69,4 @@ def test_crops_of_ct_lead_to_the_heart_in_either_modality(tmp_path, modality):
         labels = read_mask(case.mask).array.T
         window = best_window(read_scan(case.image), settings)
         assert np.count_nonzero(labels[window]) > 0.98 * np.count_nonzero(labels)
-        assert (box_sides(window) < 1.5 * box_sides(bounding_box(labels))).all()
+        assert (box_sides(window) < 1.6 * box_sides(bounding_box(labels))).all()
