@@ -18,6 +18,13 @@ rows:
   prompt+alignment: {method: edcp, options: {decomposed: false, gate: false}, group: ablation}
   prompt+alignment+decomposition: {method: edcp, options: {gate: false}, group: ablation}
 
+  # edcp-plus with one part taken out.
+  plus-no-balance: {method: edcp-plus, options: {balance: false}, group: plus-pictures}
+  plus-no-statistics: {method: edcp-plus, options: {picture_depth: 0}, group: plus-pictures}
+  plus-all-layers: {method: edcp-plus, options: {picture_depth: 1}, group: plus-pictures}
+  plus-no-reversal: {method: edcp-plus, options: {reverse: false}, group: plus-volumes}
+  plus-no-gate: {method: edcp-plus, options: {gate: 0}, group: plus-volumes}
+
   rate-0.001: {method: edcp, options: {rate: 0.001}, group: sensitivity}
   rate-0.1: {method: edcp, options: {rate: 0.1}, group: sensitivity}
   bank-5: {method: edcp, options: {bank_size: 5}, group: sensitivity}
@@ -26,13 +33,14 @@ rows:
   threshold-0.99: {method: edcp, options: {threshold: 0.99}, group: sensitivity}
 
   # Every grid has four points, so that no method is tuned harder than another.
-  norm-tuned: {method: norm, sweep: {share: [0.4, 1.0], layers: [7, null]}, group: tuned}
+  norm-tuned: {method: norm, sweep: {share: [0.4, 1.0], layers: [10, null]}, group: tuned}
   tent-tuned: {method: tent, sweep: {learning_rate: [1e-6, 1e-5, 1e-4, 1e-3]}, group: tuned}
   cotta-tuned: {method: cotta, sweep: {learning_rate: [1e-6, 1e-5, 1e-4, 1e-3]}, group: tuned}
   sar-tuned: {method: sar, sweep: {learning_rate: [1e-5, 1e-4, 1e-3, 1e-2]}, group: tuned}
   vptta-tuned: {method: vptta, sweep: {learning_rate: [0.005, 0.01, 0.05, 0.1]}, group: tuned}
   grata-tuned: {method: grata, sweep: {learning_rate: [1e-6, 1e-5, 1e-4, 1e-3]}, group: tuned}
   edcp-tuned: {method: edcp, sweep: {rate: [0.001, 0.01], learning_rate: [0.005, 0.05]}, group: tuned}
+  edcp-plus-tuned: {method: edcp-plus, sweep: {picture_depth: [0.17, 0.25], gate: [0.1, 0.15]}, group: tuned}
 
 experiments:
   main: {rows: [methods]}

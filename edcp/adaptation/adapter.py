@@ -11,15 +11,16 @@ from torch import Tensor, nn
 
 from edcp.adaptation import saved_state
 from edcp.adaptation.catalogue import DEFAULT_METHOD
-from edcp.adaptation.method import Method, State, Step, evenly_spaced
+from edcp.adaptation.guard import checked
+from edcp.adaptation.method import Method, State, evenly_spaced
 from edcp.adaptation.network import Network
 from edcp.adaptation.options import method_and_options
-from edcp.adaptation.statistics import departure
+from edcp.adaptation.statistics import shift_score
 from edcp.errors import InputError
 from edcp.hardware import choose_device, choose_precision
 from edcp.networks import outputs
 
-SHIFT_SLICES = 16
+PIXELS_AT_ONCE = 2**19
 
 
 def adapt(
@@ -48,7 +49,7 @@ def adapt(
 
 
 class Adapter:
-    """Made by `adapt`. `updates` counts the images that changed what it learned; `new_domain` is of the last call."""
+    """Made by `adapt`. `updates` counts the images that changed what it learned."""
 
     def __init__(self, network: Network, method: str, options: dict[str, Any], seed: int) -> None:
         self.method, self.device, self.precision = method, network.device, str(network.dtype).removeprefix("torch.")
@@ -73,14 +74,17 @@ class Adapter:
 
     @property
     def shift(self) -> float:
-        """How far the last call's input is from the source data at the first BatchNorm layer, in source deviations."""
+        """How far the last image or volume is from the source data, at the first BatchNorm layer."""
         if self._last is None:
             return math.nan
-        if self._shift is None:
-            with _ordinary_tensors(self.device):
-                first = self._network.first_moments(self._last.to(self.device, torch.float32))
-                self._shift = departure(self._network.layers[0], first).abs().mean()
-        return float(self._shift)
+        with _ordinary_tensors(self.device):
+            (own,) = self._network.survey(self._last.to(self.device, torch.float32), 1)
+            return float(shift_score(self._network.layers[0], own))
+
+    @property
+    def new_domain(self) -> bool:
+        """Whether the method took the last image or volume as the sign of a new domain."""
+        return bool((self._state or {}).get("new domain", False))
 
     @property
     def forward_passes(self) -> int:
@@ -102,8 +106,7 @@ class Adapter:
         self._network.passes.clear()
         self._state: State | None = None
         self._last: Tensor | None = None
-        self._shift: Tensor | None = None
-        self.updates, self.new_domain = 0, False
+        self.updates = 0
 
     def state_dict(self) -> dict[str, Tensor]:
         """All that later predictions depend on, as CPU tensors that safetensors can store."""
@@ -138,55 +141,37 @@ class Adapter:
 
     def _stream(self, images: Tensor, volume: bool, deliver: Callable[[Tensor], Tensor]) -> Tensor:
         self._check_shape(images)
-        before = self._state, self.updates, self.new_domain, self._shift, self._random.get_state()
+        state, updates, random = self._state, self.updates, self._random.get_state()
         try:
             with _ordinary_tensors(self.device):
-                results = self._steps(images.detach(), volume, deliver)
+                images = images.detach().to(torch.float32, copy=images.is_inference())
+                results = self._steps(images, volume, deliver)
         except BaseException:
-            self._state, self.updates, self.new_domain, self._shift = before[:4]
-            self._random.set_state(before[4])
+            self._state, self.updates = state, updates
+            self._random.set_state(random)
             raise
-        self._last = evenly_spaced(images, SHIFT_SLICES) if volume else images[-1:]
+        self._last = evenly_spaced(images) if volume else images[-1:]
         return results
 
     def _steps(self, images: Tensor, volume: bool, deliver: Callable[[Tensor], Tensor]) -> Tensor:
-        images = images.float().clone() if images.is_inference() else images.float()
         if self._state is None or self._method is None:
             self._method, self._state = self._start(images[:1].to(self.device))
-        self.new_domain, self._shift, passing = False, None, {}
-        if volume:
-            self._state, passing = self._method.volume(self._state, images)
-        for index, image in enumerate(images.split(1)):
-            image = image.to(self.device, non_blocking=True)
-            result = deliver(self._accept(self._method.step(self._state | passing, image), image, passing))
-            if len(images) == 1:
+        method, at_once, passing = self._method, 1, {}
+        if volume and images.ndim == 4:
+            self._state, passing = method.volume(self._state, images)
+            if method.slices_are_independent():
+                at_once = max(1, PIXELS_AT_ONCE // images.shape[2:].numel())
+        for start in range(0, len(images), at_once):
+            part = images[start : start + at_once].to(self.device, non_blocking=True)
+            step = method.step(self._state | passing, part)
+            logits, state, trained = checked(method, self._state, passing, step, part)
+            self._state, self.updates, result = state, self.updates + trained, deliver(logits)
+            if len(result) == len(images):
                 return result
-            if index == 0:
+            if start == 0:
                 results = result.new_empty(len(images), *result.shape[1:])
-            results[index] = result[0]
+            results[start : start + at_once] = result
         return results
-
-    def _accept(self, step: Step, image: Tensor, passing: State) -> Tensor:
-        """Keep a step's state only if all of it is finite. This is the one place that waits for a GPU."""
-        assert self._state is not None and self._method is not None
-        state = {name: value for name, value in step.state.items() if name not in passing}
-        changed = [value for name, value in state.items() if value is not self._state.get(name)]
-        checked = [image, step.logits, *(value for value in changed if value.device == image.device)]
-        flags = [flag for flag in (step.trained, step.new_domain) if isinstance(flag, Tensor)]
-        sums = torch.stack([tensor.sum(dtype=torch.float32) for tensor in (*flags, *checked)]).tolist()
-        trained, new_domain = (
-            sums.pop(0) if isinstance(flag, Tensor) else flag for flag in (step.trained, step.new_domain)
-        )
-        if not math.isfinite(sums[0]):
-            raise InputError("the image holds NaN or infinite values")
-        if all(map(math.isfinite, sums)):
-            self._state, self._shift = state, step.shift
-            self.updates += bool(trained)
-            self.new_domain |= bool(new_domain)
-        logits = step.logits if math.isfinite(sums[1]) else self._network(image)
-        if logits is not step.logits and not logits.isfinite().all():
-            raise InputError("the model gives NaN or infinite logits for this image")
-        return logits
 
     def _check_shape(self, images: Tensor) -> None:
         if not isinstance(images, Tensor) or not images.is_floating_point():

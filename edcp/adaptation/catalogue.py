@@ -6,7 +6,7 @@ from pathlib import Path
 
 from edcp.errors import InputError
 
-DEFAULT_METHOD = "source"
+DEFAULT_METHOD = "edcp-plus"
 FOLDER = Path(__file__).parent.parent / "methods"
 
 

@@ -57,7 +57,7 @@ def fuse(traced: fx.GraphModule, frozen: Collection[Norm], dtype: torch.dtype) -
         source, called = next(iter(node.args), None), layer(node)
         if isinstance(called, Norm) and called in frozen:
             if (conv := sole_producer(node, source)) and len(source.args) == 1:
-                conv.absorb_after(*_scale_and_shift(called))
+                conv.absorb(*_scale_and_shift(called))
                 bypass(node, source)
         elif node.target in RELUS or type(called) is nn.ReLU:
             if conv := sole_producer(node, source):
@@ -69,9 +69,6 @@ def fuse(traced: fx.GraphModule, frozen: Collection[Norm], dtype: torch.dtype) -
                 node.prev.args = (*node.prev.args, *others)
                 bypass(node, node.prev)
     model.delete_all_unused_submodules()
-    for conv in model.children():
-        if isinstance(conv, FusedConvolution):
-            conv.finish()
     model.recompile()
     return model
 

@@ -17,8 +17,7 @@ class Step(NamedTuple):
     logits: Tensor
     state: State
     trained: bool | Tensor = False
-    shift: Tensor | None = None
-    new_domain: bool | Tensor = False
+    signature: Tensor | None = None  # a vector for `observe`
 
 
 @dataclass
@@ -40,6 +39,14 @@ class Method:
         """A look at one patient's slices before they are streamed: the state, and entries that hold just for them."""
         return state, {}
 
+    def observe(self, state: State, signature: Tensor) -> State:
+        """Take in a step's signature, which has been brought to the CPU."""
+        return state
+
+    def slices_are_independent(self) -> bool:
+        """Whether `step` gives the same for several of a volume's slices at once, which is faster."""
+        return False
+
     def learned_values(self, state: State) -> int:
         return state["learned"].numel() if "learned" in state else 0
 
@@ -58,7 +65,7 @@ def variable(tensor: Tensor) -> Tensor:
     return tensor.detach().requires_grad_()
 
 
-def evenly_spaced(slices: Tensor, most: int) -> Tensor:
-    """The middle slice of each of `most` equal parts."""
-    count = min(most, len(slices))
+def evenly_spaced(slices: Tensor, most: int | None = None) -> Tensor:
+    """The middle slice of each of `most` equal parts; by default an eighth of the slices, from 8 to 32."""
+    count = min(most or max(8, min(len(slices) // 8, 32)), len(slices))
     return slices[[(2 * part + 1) * len(slices) // (2 * count) for part in range(count)]]

@@ -13,7 +13,7 @@ from torch.func import functional_call
 
 from edcp.adaptation import fusion
 from edcp.adaptation.precision import tune_convolutions
-from edcp.adaptation.statistics import Moments, Norm, Rule, moments, running
+from edcp.adaptation.statistics import Mixed, Moments, Norm, Rule, running
 from edcp.errors import InputError
 from edcp.hardware import channels_last
 from edcp.networks.padding import padded
@@ -58,17 +58,19 @@ class Network:
         self.passes["backward"] += 1
         return torch.autograd.grad(loss, learned)[0]
 
-    def first_moments(self, images: Tensor) -> Moments:
-        """The statistics of the first BatchNorm layer's input. Nothing after it is computed."""
-        found = []
+    def survey(self, images: Tensor, depth: int, share: float = 1.0) -> list[Moments]:
+        """The statistics that reach the first `depth` layers, which mix in a `share` of them. No more is computed."""
+        mixed = Mixed(share)
 
-        def measure(layer: Norm, x: Tensor) -> Tensor:
-            found.append(moments(x))
-            raise _Enough
+        def rule(layer: Norm, x: Tensor) -> Tensor:
+            normalised = mixed(layer, x)
+            if len(mixed.seen) == depth:
+                raise _Enough
+            return normalised
 
         with suppress(_Enough):
-            self._run(self.module, images, measure)
-        return found[0]
+            self._run(self.module, images, rule)
+        return list(mixed.seen.values())
 
     def explore(self, image: Tensor) -> None:
         """Learn from a small input the order of the layers, and what multiple the model needs its sizes to be."""
@@ -94,8 +96,10 @@ class Network:
         self.layers, self.out_channels = list(order), logits.shape[1]
         if self.out_channels == 1:
             self.activation = "sigmoid"  # a softmax over one channel is constant
+        end = 0
         for depth, layer in enumerate(self.layers):
-            layer.depth, layer.positions = depth, order[layer]
+            start, end = end, end + len(layer.running_mean)
+            layer.depth, layer.positions, layer.columns = depth, order[layer], slice(start, end)
         tune_convolutions(self.module, self.dtype, image.shape[1])
         self.traced = fusion.trace(self.module)
         # Tracing can take a branch that real tensors do not.

@@ -25,7 +25,7 @@ def replayed(function: Function) -> Function:
         if network.device.type != "cuda" or network.traced is None:
             return function(method, *arguments)
         tensors, structure = tree_flatten(arguments)
-        key = (function, *(tensor.shape for tensor in tensors))
+        key = (function, structure, *(tensor.shape for tensor in tensors))
         if key not in network.recordings:
             if len(network.recordings) < MOST_SHAPES:
                 network.recordings[key] = None

@@ -27,6 +27,7 @@ class Norm(nn.Module):
         self.eps = source.eps
         self.rule = rule
         self.depth = -1  # its place in the order in which the layers run
+        self.columns = slice(0)  # its channels' place among those of all layers
         self.positions = 0  # the size of its map, to compare with other layers'
 
     def forward(self, x: Tensor) -> Tensor:
@@ -79,33 +80,35 @@ def own(layer: Norm, x: Tensor) -> Tensor:
     return batch_norm(x, None, None, layer.weight, layer.bias, training=True, eps=layer.eps)
 
 
-def mixed(share: float | Tensor) -> Rule:
-    """A share of the input's statistics, detached; the rest are the source's."""
+class Mixed:
+    """A share of the input's statistics, detached; the rest are the source's. Notes in `seen` what they were."""
 
-    def rule(layer: Norm, x: Tensor) -> Tensor:
-        return layer.normalise(x, *layer.blend(moments(x), share)) if has_spread(x) else running(layer, x)
-
-    return rule
-
-
-class LayerLoss:
-    """A rule that normalises as `mixed` does, and measures how far each layer's input is from the source's."""
-
-    def __init__(self, share: float | Tensor = 0.0) -> None:
+    def __init__(self, share: float | Tensor) -> None:
         self.share = share
-        self.gaps: list[Tensor] = []
+        self.seen: dict[Norm, Moments] = {}
 
     def __call__(self, layer: Norm, x: Tensor) -> Tensor:
-        if not has_spread(x):
-            return running(layer, x)
-        mean, variance = moments(x)
-        # The floor keeps the root's gradient finite on a constant channel.
-        deviation = variance.clamp_min(1e-12).sqrt()
-        self.gaps.append(((mean - layer.running_mean).abs() + (deviation - layer.running_var.sqrt()).abs()).mean())
-        return layer.normalise(x, *layer.blend((mean, variance), self.share))
+        self.seen[layer] = moments(x) if has_spread(x) else (layer.running_mean, layer.running_var)
+        return layer.normalise(x, *layer.blend(self.seen[layer], self.share))
 
-    def value(self) -> Tensor:
-        return torch.stack(self.gaps).mean()
+    def layer_loss(self) -> Tensor:
+        """The mean over layers and channels of |mean - running mean| + |deviation - running deviation|."""
+        # The floor keeps the root's gradient finite on a constant channel.
+        gaps = [
+            ((mean - layer.running_mean).abs() + (variance.clamp(min=1e-12).sqrt() - layer.running_var.sqrt()).abs())
+            for layer, (mean, variance) in self.seen.items()
+        ]
+        return torch.stack([gap.mean() for gap in gaps]).mean()
+
+
+def side_by_side(layers: list[Moments]) -> Tensor:
+    """The first layers' means above their variances, in one tensor."""
+    return torch.stack([torch.cat(values) for values in zip(*layers, strict=True)])
+
+
+def fixed(statistics: Tensor) -> Rule:
+    """Statistics that were found before, as `side_by_side` joins them."""
+    return lambda layer, x: layer.normalise(x, *statistics[:, layer.columns])
 
 
 def warm_up_share(images_seen: Tensor) -> Tensor:
@@ -113,7 +116,12 @@ def warm_up_share(images_seen: Tensor) -> Tensor:
     return 1 / (1 + images_seen.sqrt() / 5)
 
 
-def departure(layer: Norm, own: Moments) -> Tensor:
-    """How far each channel's mean, then each channel's deviation, is from the source's, in source deviations."""
-    unit = (layer.running_var + layer.eps).sqrt()
-    return torch.cat([(own[0] - layer.running_mean) / unit, (own[1] + layer.eps).sqrt() / unit - 1])
+def log_spread(layer: Norm, own: Moments) -> Tensor:
+    """The logarithm of each channel's deviation over the source's."""
+    return ((own[1] + layer.eps) / (layer.running_var + layer.eps)).log() / 2
+
+
+def shift_score(layer: Norm, own: Moments) -> Tensor:
+    """How far the channels' means (in source deviations) and log deviations are from the source's, on average."""
+    moved = (own[0] - layer.running_mean) / (layer.running_var + layer.eps).sqrt()
+    return (moved.abs() + log_spread(layer, own).abs()).mean() / 2

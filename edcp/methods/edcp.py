@@ -12,7 +12,7 @@ from edcp.adaptation.appearance import jitter, ssim, value_range
 from edcp.adaptation.method import Method, State, Step, join, split, variable
 from edcp.adaptation.prompt import DeformablePrompt
 from edcp.adaptation.replay import replayed
-from edcp.adaptation.statistics import LayerLoss, mixed, running, warm_up_share
+from edcp.adaptation.statistics import Mixed, running, warm_up_share
 from edcp.networks.outputs import entropy
 
 
@@ -58,17 +58,17 @@ class Edcp(Method):
     @replayed
     def gradient(self, learned: Tensor, seen: Tensor, image: Tensor, restyled: Tensor) -> Tensor:
         learned = variable(learned)
-        prompted, layers = self.prompted(learned, image), LayerLoss(warm_up_share(seen) if self.warm_up else 0.0)
+        prompted, layers = self.prompted(learned, image), Mixed(warm_up_share(seen) if self.warm_up else 0.0)
         logits = self.network(prompted, layers)
         if self.alignment:
-            loss = 1 - ssim(prompted, self.prompted(learned, restyled), value_range(image)[1]) + layers.value()
+            loss = 1 - ssim(prompted, self.prompted(learned, restyled), value_range(image)[1]) + layers.layer_loss()
         else:
             loss = entropy(logits, self.network.activation).mean()
         return self.network.gradient(loss, learned)
 
     @replayed
     def predict(self, learned: Tensor, seen: Tensor, image: Tensor) -> Tensor:
-        return self.network(self.prompted(learned, image), mixed(warm_up_share(seen)) if self.warm_up else running)
+        return self.network(self.prompted(learned, image), Mixed(warm_up_share(seen)) if self.warm_up else running)
 
     def prompted(self, learned: Tensor, image: Tensor) -> Tensor:
         return functional_call(self.prompt, split(learned, self.weights), image)

@@ -8,7 +8,7 @@ from torch import Tensor
 
 from edcp.adaptation.method import Method, State, Step, evenly_spaced
 from edcp.adaptation.replay import replayed
-from edcp.adaptation.statistics import Norm, has_spread, mixed, moments, running
+from edcp.adaptation.statistics import Mixed, fixed, side_by_side
 
 VOLUME_SLICES = 48  # each layer's statistics depend on those before it, so the slices must pass together
 
@@ -24,25 +24,17 @@ class Statistics(Method):
     def step(self, state: State, image: Tensor) -> Step:
         return Step(self.predict(state, image), state)
 
+    def slices_are_independent(self) -> bool:
+        return self.scope == "volume"
+
     def volume(self, state: State, slices: Tensor) -> tuple[State, State]:
-        found: State = {}
-
-        def note(layer: Norm, x: Tensor) -> Tensor:
-            if not has_spread(x):
-                return running(layer, x)
-            mean, variance = layer.blend(moments(x), self.share)
-            found.update({f"mean {layer.depth}": mean, f"variance {layer.depth}": variance})
-            return layer.normalise(x, mean, variance)
-
-        if self.scope == "volume":
-            self.network(evenly_spaced(slices, VOLUME_SLICES).to(self.network.device), note, depth=self.layers)
-        return state, found
+        layers = self.network.layers[: self.layers]
+        if self.scope == "image" or not layers:
+            return state, {}
+        own = self.network.survey(evenly_spaced(slices, VOLUME_SLICES).to(self.network.device), len(layers), self.share)
+        blended = [layer.blend(found, self.share) for layer, found in zip(layers, own, strict=True)]
+        return state, {"statistics": side_by_side(blended)}
 
     @replayed
     def predict(self, found: State, image: Tensor) -> Tensor:
-        def of_volume(layer: Norm, x: Tensor) -> Tensor:
-            if f"mean {layer.depth}" not in found:
-                return running(layer, x)
-            return layer.normalise(x, found[f"mean {layer.depth}"], found[f"variance {layer.depth}"])
-
-        return self.network(image, of_volume if found else mixed(self.share), depth=self.layers)
+        return self.network(image, fixed(found["statistics"]) if found else Mixed(self.share), depth=self.layers)

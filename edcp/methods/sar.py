@@ -27,7 +27,7 @@ class Sar(Method):
 
     def start(self, image: Tensor) -> State:
         # The layers that see the coarsest map are the encoder's last stage, which the authors keep frozen.
-        coarsest = min(layer.positions for layer in self.network.layers if layer.positions > 1)
+        coarsest = min((layer.positions for layer in self.network.layers if layer.positions > 1), default=1)
         finer = [layer for layer in self.network.layers if layer.positions > coarsest]
         self.model = Trainable(self.network, finer or self.network.layers)
         source, zero = self.model.source, image.new_zeros(())

@@ -13,6 +13,9 @@ class Source(Method):
     def step(self, state: State, image: Tensor) -> Step:
         return Step(self.predict(image), state)
 
+    def slices_are_independent(self) -> bool:
+        return True
+
     @replayed
     def predict(self, image: Tensor) -> Tensor:
         return self.network(image)

@@ -10,7 +10,7 @@ from torch import Tensor
 from edcp.adaptation.adam import adam, start_adam
 from edcp.adaptation.method import Method, State, Step, variable
 from edcp.adaptation.replay import replayed
-from edcp.adaptation.statistics import LayerLoss, mixed, warm_up_share
+from edcp.adaptation.statistics import Mixed, warm_up_share
 
 SIDE = 5
 
@@ -35,11 +35,11 @@ class Vptta(Method):
     def learn_and_predict(self, state: State, image: Tensor) -> tuple[Tensor, State]:
         spectrum = low_frequencies(image)
         key, share = spectrum.abs().flatten(), warm_up_share(state["steps"] + 1)
-        prompt, loss = variable(self.recall(state, key)), LayerLoss(share)
-        self.network(prompted(image, spectrum, prompt), loss)
-        gradient = self.network.gradient(loss.value(), prompt)
+        prompt, rule = variable(self.recall(state, key)), Mixed(share)
+        self.network(prompted(image, spectrum, prompt), rule)
+        gradient = self.network.gradient(rule.layer_loss(), prompt)
         state = adam(state | {"learned": prompt.detach()}, gradient, self.learning_rate, beta2=0.99)
-        return self.network(prompted(image, spectrum, state["learned"]), mixed(share)), state | {
+        return self.network(prompted(image, spectrum, state["learned"]), Mixed(share)), state | {
             "keys": torch.cat([key[None], state["keys"][:-1]]),
             "prompts": torch.cat([state["learned"][None], state["prompts"][:-1]]),
         }

@@ -28,7 +28,8 @@ class Augmentation:
         span = images.amax(tuple(range(1, images.ndim)), keepdim=True).clamp(min=1) - low
         x = (images - low) / span
         for change in (self._curve, self._convolve):
-            x = x.lerp(change(x), self._each(x, -0.5, 1.5).clamp(0, 1))
+            # Some images are spared: with larger shares a short training no longer learns its own domain.
+            x = x.lerp(change(x), self._each(x, -0.5, 0.8).clamp(min=0))
         # Where a scan has no signal it has none under any protocol.
         return (x * span + low).where(images != 0, 0)
 
