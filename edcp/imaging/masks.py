@@ -1,12 +1,14 @@
 """Masks on a scan's own grid: checking a given one, and the way back from a network's regions."""
 
 import numpy as np
+from PIL import Image
 
-from edcp.imaging.geometry import Box, box_sides, oriented, resize
+from edcp.imaging.geometry import Box, oriented
 from edcp.imaging.scan import Scan, describe_shape
 from edcp.tasks import Task
 
 AFFINE_TOLERANCE = 0.01
+FULL = 255
 
 
 def require_same_grid(mask: Scan, scan: Scan) -> None:
@@ -38,32 +40,44 @@ def covered(mask: np.ndarray, labels: tuple[int, ...] | list[int]) -> np.ndarray
 
 
 def restore_labels(regions: np.ndarray, scan: Scan, box: Box, task: Task) -> np.ndarray:
-    """Turn the predicted regions (N, R, *size) of a box into uint8 labels on the scan's own grid."""
-    by_region = regions.swapaxes(0, 1) if task.preprocessing.layout == "slices" else regions[0]
-    paint = _paint_exclusive if task.activation == "softmax" else _paint_overlapping
+    """Turn the predicted regions (N, R, *size) of a box into uint8 labels on the scan's own grid.
+
+    Each region is resized linearly as a share of 255, one plane at a time: a large CT would take gigabytes at once.
+    """
     labels = np.zeros(scan.shape, np.uint8, order="C" if scan.affine is None else "F")
-    oriented(labels, scan.affine)[box] = paint(by_region, tuple(box_sides(box).tolist()), task)
+    planes = labels[box][None] if scan.affine is None else oriented(labels, scan.affine)[box]
+    shares = regions * np.uint8(FULL)
+    if task.preprocessing.layout == "volume":
+        by_region = [_resized(region.reshape(len(region), -1), (len(planes), region[0].size)) for region in shares[0]]
+        shares = np.stack(by_region, axis=1).reshape(len(planes), -1, *regions.shape[-2:])
+    paint = _paint_exclusive if task.activation == "softmax" else _paint_overlapping
+    for plane, small in zip(planes, shares, strict=True):
+        if small.any():
+            plane[:] = paint(np.stack([_resized(share, plane.shape) for share in small]), task)
     return labels
 
 
-def _paint_exclusive(regions: np.ndarray, shape: tuple[int, ...], task: Task) -> np.ndarray:
-    labels = np.zeros(shape, np.uint8)
-    best = resize(np.logical_not(regions.any(axis=0)), shape)
-    for region, own_labels in zip(regions, task.regions.values(), strict=True):
-        share = resize(region, shape)
-        labels[share > best] = min(own_labels)
+def _resized(share: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
+    if not share.any():
+        return np.zeros(shape, np.uint8)
+    return np.asarray(Image.fromarray(share).resize((shape[1], shape[0]), Image.Resampling.BILINEAR))
+
+
+def _paint_exclusive(shares: np.ndarray, task: Task) -> np.ndarray:
+    """The largest share wins, and the background has what the regions leave."""
+    labels = np.zeros_like(shares[0])
+    best = FULL - shares.sum(axis=0, dtype=np.int16)
+    for share, members in zip(shares, task.regions.values(), strict=True):
+        labels[share > best] = min(members)
         np.maximum(best, share, out=best)
     return labels
 
 
-def _paint_overlapping(regions: np.ndarray, shape: tuple[int, ...], task: Task) -> np.ndarray:
+def _paint_overlapping(shares: np.ndarray, task: Task) -> np.ndarray:
     """A pixel takes the most specific label all of whose regions were predicted there."""
-    inside = [resize(region, shape) > 0.5 for region in regions]
-    holders = {
-        label: [index for index, own_labels in enumerate(task.regions.values()) if label in own_labels]
-        for label in task.labels
-    }
-    labels = np.zeros(shape, np.uint8)
-    for label in sorted(holders, key=lambda label: (len(holders[label]), -label)):
-        labels[np.logical_and.reduce([inside[index] for index in holders[label]])] = label
+    inside = shares > FULL // 2
+    holders = {label: [label in members for members in task.regions.values()] for label in task.labels}
+    labels = np.zeros_like(shares[0])
+    for label in sorted(holders, key=lambda label: (sum(holders[label]), -label)):
+        labels[inside[holders[label]].all(axis=0)] = label
     return labels

@@ -74,11 +74,14 @@ class Steps:
 
     def finish(self, loaded: Loaded, prediction: Prediction) -> Entry:
         job, scan, box = loaded.located
+        if (count := prediction.regions.shape[1]) != len(self.task.regions):
+            raise InputError(f"the model predicts {count} regions, but its task names {len(self.task.regions)}")
         labels = restore_labels(prediction.regions, scan, box, self.task)
         path = self.folder.file(job.entry, "mask")
         write_mask(labels, scan, path)
         row = {
             "input": str(job.item.path),
+            **({"series": job.item.series_uid} if job.item.series else {}),
             "mask": path.relative_to(self.folder.path).as_posix(),
             **region_sizes(labels, scan, self.task),
             "shift": float(prediction.shift),

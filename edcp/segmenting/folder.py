@@ -47,7 +47,7 @@ class OutputFolder:
             return Entry(item.key, self._free_name(item), fingerprint, made_by)
         files = {kind: file for kind in self._suffixes if (file := self.file(earlier, kind)).exists()}
         for kind, file in files.items():
-            if not self.overwrite and kind in earlier.digests and file_digest(file) != earlier.digests[kind]:
+            if not self.overwrite and earlier.digests and file_digest(file) != earlier.digests.get(kind):
                 raise InputError(f"{item.path}: its {kind} {file} was edited; pass --overwrite to replace it")
         for file in files.values():
             file.unlink()

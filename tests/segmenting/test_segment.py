@@ -242,3 +242,9 @@ def test_the_command_finds_a_constructor_and_fails_on_a_skipped_file(tmp_path, m
     )
     assert done.returncode == 1 and "empty.jpg" in done.stderr and "Traceback" not in done.stderr, done.stderr
     assert len(masks(tmp_path / "out")) == 6
+
+
+def test_a_task_that_does_not_fit_the_model_is_refused(tmp_path, noise):
+    save_model(thresholds(), tmp_path / "model", PICTURES.model_copy(update={"regions": {"disc": (1,)}}))
+    with pytest.raises(InputError, match="predicts 2 regions"):
+        segment(tmp_path / "model", noise, tmp_path / "out", SOURCE)
