@@ -23,7 +23,8 @@ rows:
   plus-no-statistics: {method: edcp-plus, options: {picture_depth: 0}, group: plus-pictures}
   plus-all-layers: {method: edcp-plus, options: {picture_depth: 1}, group: plus-pictures}
   plus-no-reversal: {method: edcp-plus, options: {reverse: false}, group: plus-volumes}
-  plus-no-gate: {method: edcp-plus, options: {gate: 0}, group: plus-volumes}
+  plus-no-volume-statistics: {method: edcp-plus, options: {gate: 1000}, group: plus-volumes}
+  plus-no-gate: {method: edcp-plus, options: {gate: 0, reversal_gate: 0}, group: plus-volumes}
 
   rate-0.001: {method: edcp, options: {rate: 0.001}, group: sensitivity}
   rate-0.1: {method: edcp, options: {rate: 0.1}, group: sensitivity}
@@ -40,7 +41,7 @@ rows:
   vptta-tuned: {method: vptta, sweep: {learning_rate: [0.005, 0.01, 0.05, 0.1]}, group: tuned}
   grata-tuned: {method: grata, sweep: {learning_rate: [1e-6, 1e-5, 1e-4, 1e-3]}, group: tuned}
   edcp-tuned: {method: edcp, sweep: {rate: [0.001, 0.01], learning_rate: [0.005, 0.05]}, group: tuned}
-  edcp-plus-tuned: {method: edcp-plus, sweep: {picture_depth: [0.17, 0.25], gate: [0.1, 0.15]}, group: tuned}
+  edcp-plus-tuned: {method: edcp-plus, sweep: {picture_depth: [0.17, 0.25], balance: [false, true]}, group: tuned}
 
 experiments:
   main: {rows: [methods]}

@@ -22,16 +22,17 @@ CLEARLY_BETTER = 0.85
 class EdcpPlus(Method):
     """A picture is given the source's colour, and its own statistics in the first `picture_depth` of the layers.
 
-    A volume is left alone unless its shift score is above `gate`. Then it gets its own statistics in the first
-    `volume_depth` of the layers, with its contrast reversed if that fits those layers clearly better.
+    A volume gets its own statistics in the first `volume_depth` of the layers if its shift score is above `gate`.
+    Above `reversal_gate` its contrast may be reversed as well, if that fits those layers clearly better.
     """
 
     picture_depth: Annotated[float, Field(ge=0, le=1)] = 0.25
     volume_depth: Annotated[float, Field(ge=0, le=1)] = 0.4
-    gate: NonNegativeFloat = 0.15
+    gate: NonNegativeFloat = 0.2
+    reversal_gate: NonNegativeFloat = 0.13
     balance: bool = True
     reverse: bool = True
-    change_threshold: float = 0.27
+    change_threshold: float = 0.275
 
     def start(self, image: Tensor) -> State:
         count = len(self.network.layers)
@@ -60,14 +61,13 @@ class EdcpPlus(Method):
         sample = evenly_spaced(slices).to(self.network.device)
         own = self.network.survey(sample, max(self.volume_layers, 1))
         state, found = self.observe(state, self.signature(own).cpu()), {"surveyed": torch.tensor(True)}
-        if not self.volume_layers or not shift_score(self.network.layers[0], own[0]) > self.gate:
-            return state, found
-        if self.reverse:
+        shift = float(shift_score(self.network.layers[0], own[0])) if self.volume_layers else 0
+        if self.reverse and shift > self.reversal_gate:
             levels = tone.tissue_levels(sample)
             other = self.network.survey(tone.reversed_contrast(sample, levels), self.volume_layers)
             if self.misfit(other) < CLEARLY_BETTER * self.misfit(own):
-                own, found["levels"] = other, levels
-        return state, found | {"statistics": side_by_side(own)}
+                return state, found | {"levels": levels, "statistics": side_by_side(other)}
+        return state, found | ({"statistics": side_by_side(own)} if shift > self.gate else {})
 
     @replayed
     def predict_picture(self, image: Tensor) -> tuple[Tensor, Tensor]:
