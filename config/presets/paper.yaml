@@ -28,11 +28,13 @@ tasks:
     data: [fundus]
     experiments:
       main: {rows: [methods, tuned], orders: [paper, own], seeds: [0], show: [dice, gain, harm]}
+      plus-ablation: {rows: [source, plus-pictures, edcp-plus], orders: [paper, own], show: [settings, harm]}
 
   # Leak-free: other patients than the network trained on, every slice, Dice by volume.
   brats:
     experiments:
       main: {rows: [methods, for-slices], orders: [paper, own], show: [table2, gain, distances, harm, timeline]}
+      plus-ablation: {rows: [source, plus-volumes, edcp-plus], orders: [paper, own], show: [settings, harm]}
 
   # The authors' protocol, for comparing with their Table 2.
   brats-published:
