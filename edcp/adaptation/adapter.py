@@ -137,6 +137,7 @@ class Adapter:
             self._network.explore(image)
             self._kind = (image.shape[1], image.ndim - 2)
             self._method = self._build(self._network, self._random, **self.options)
+            self._method.prepare(image)
         return self._method, self._method.start(image)
 
     def _stream(self, images: Tensor, volume: bool, deliver: Callable[[Tensor], Tensor]) -> Tensor:

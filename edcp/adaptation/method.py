@@ -27,8 +27,11 @@ class Method:
     network: Network
     random: torch.Generator
 
+    def prepare(self, image: Tensor) -> None:
+        """Make what never changes, once. `image` gives only the channels, the number of axes and the device."""
+
     def start(self, image: Tensor) -> State:
-        """The state before any image. `image` gives only the channels, the number of axes and the device."""
+        """The state before any image, and after each reset."""
         return {}
 
     def step(self, state: State, image: Tensor) -> Step:

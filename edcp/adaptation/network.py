@@ -58,9 +58,10 @@ class Network:
         self.passes["backward"] += 1
         return torch.autograd.grad(loss, learned)[0]
 
-    def survey(self, images: Tensor, depth: int, share: float = 1.0) -> list[Moments]:
-        """The statistics that reach the first `depth` layers, which mix in a `share` of them. No more is computed."""
-        mixed = Mixed(share)
+    def visit(self, images: Tensor, mixed: Mixed, depth: int | None = None) -> None:
+        """Run just until `mixed` has seen `depth` layers. A visit to all of them counts as a forward pass."""
+        depth = depth or len(self.layers)
+        self.passes["forward"] += len(images) * (depth == len(self.layers))
 
         def rule(layer: Norm, x: Tensor) -> Tensor:
             normalised = mixed(layer, x)
@@ -70,6 +71,11 @@ class Network:
 
         with suppress(_Enough):
             self._run(self.module, images, rule)
+
+    def survey(self, images: Tensor, depth: int, share: float = 1.0) -> list[Moments]:
+        """The statistics that reach the first `depth` layers, when each mixes in a `share` of them."""
+        mixed = Mixed(share)
+        self.visit(images, mixed, depth)
         return list(mixed.seen.values())
 
     def explore(self, image: Tensor) -> None:

@@ -48,7 +48,8 @@ class _Moments(torch.autograd.Function):
 
     @staticmethod
     def forward(context: Any, x: Tensor) -> Moments:
-        unused = x.new_zeros(2, x.shape[1], dtype=torch.float32)  # their type is the type of the results
+        # A CPU gives bfloat16 results for a bfloat16 input unless it is handed float32 running statistics.
+        unused = x.new_zeros(2, x.shape[1], dtype=torch.float32) if x.is_cpu else (None, None)
         mean, variance = torch.batch_norm_update_stats(x, unused[0], unused[1], 0.0)
         context.save_for_backward(x, mean)
         return mean, variance

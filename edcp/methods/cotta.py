@@ -30,8 +30,10 @@ class Cotta(Method):
     restore: Annotated[float, Field(ge=0, le=1)] = 0.01
     threshold: NonNegativeFloat = 0.9
 
-    def start(self, image: Tensor) -> State:
+    def prepare(self, image: Tensor) -> None:
         self.model = Trainable(self.network, self.network.layers if self.weights == "affine" else None)
+
+    def start(self, image: Tensor) -> State:
         return start_adam(self.model.source) | {"teacher": self.model.source}
 
     def step(self, state: State, image: Tensor) -> Step:

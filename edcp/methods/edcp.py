@@ -59,12 +59,15 @@ class Edcp(Method):
     def gradient(self, learned: Tensor, seen: Tensor, image: Tensor, restyled: Tensor) -> Tensor:
         learned = variable(learned)
         prompted, layers = self.prompted(learned, image), Mixed(warm_up_share(seen) if self.warm_up else 0.0)
-        logits = self.network(prompted, layers)
-        if self.alignment:
-            loss = 1 - ssim(prompted, self.prompted(learned, restyled), value_range(image)[1]) + layers.layer_loss()
-        else:
-            loss = entropy(logits, self.network.activation).mean()
-        return self.network.gradient(loss, learned)
+        if not self.alignment:
+            loss = entropy(self.network(prompted, layers), self.network.activation).mean()
+            return self.network.gradient(loss, learned)
+        # The network's part is finished first, so that the two losses never hold their activations at once.
+        at_input = variable(prompted)
+        self.network.visit(at_input, layers)
+        of_layers = self.network.gradient(layers.layer_loss(), at_input)
+        structure = ssim(prompted, self.prompted(learned, restyled), value_range(image)[1])
+        return torch.autograd.grad(1 - structure + (of_layers * prompted).sum(), learned)[0]
 
     @replayed
     def predict(self, learned: Tensor, seen: Tensor, image: Tensor) -> Tensor:

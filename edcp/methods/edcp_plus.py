@@ -34,12 +34,14 @@ class EdcpPlus(Method):
     reverse: bool = True
     change_threshold: float = 0.275
 
-    def start(self, image: Tensor) -> State:
+    def prepare(self, image: Tensor) -> None:
         count = len(self.network.layers)
         self.picture_layers, self.volume_layers = round(self.picture_depth * count), round(self.volume_depth * count)
         self.signature_layers = max(1, min(SIGNATURE_LAYERS, self.picture_layers, self.volume_layers))
         coloured = self.balance and image.ndim == 4 and image.shape[1] > 1
         self.colour = tone.source_colour(self.network, image) if coloured else None
+
+    def start(self, image: Tensor) -> State:
         return start_watching()
 
     def step(self, state: State, image: Tensor) -> Step:

@@ -23,8 +23,10 @@ class Grata(Method):
 
     learning_rate: NonNegativeFloat = 1e-4
 
-    def start(self, image: Tensor) -> State:
+    def prepare(self, image: Tensor) -> None:
         self.model = Trainable(self.network, self.network.layers)
+
+    def start(self, image: Tensor) -> State:
         return start_adam(self.model.source)
 
     def step(self, state: State, image: Tensor) -> Step:

@@ -25,13 +25,15 @@ class Sar(Method):
     radius: NonNegativeFloat = 0.05
     collapse: NonNegativeFloat = 0.2
 
-    def start(self, image: Tensor) -> State:
+    def prepare(self, image: Tensor) -> None:
         # The layers that see the coarsest map are the encoder's last stage, which the authors keep frozen.
         coarsest = min((layer.positions for layer in self.network.layers if layer.positions > 1), default=1)
         finer = [layer for layer in self.network.layers if layer.positions > coarsest]
         self.model = Trainable(self.network, finer or self.network.layers)
         source, zero = self.model.source, image.new_zeros(())
         self.fresh = {"learned": source, "momentum": torch.zeros_like(source), "first loss": zero, "running loss": zero}
+
+    def start(self, image: Tensor) -> State:
         return self.fresh
 
     def step(self, state: State, image: Tensor) -> Step:

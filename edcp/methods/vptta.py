@@ -36,7 +36,7 @@ class Vptta(Method):
         spectrum = low_frequencies(image)
         key, share = spectrum.abs().flatten(), warm_up_share(state["steps"] + 1)
         prompt, rule = variable(self.recall(state, key)), Mixed(share)
-        self.network(prompted(image, spectrum, prompt), rule)
+        self.network.visit(prompted(image, spectrum, prompt), rule)
         gradient = self.network.gradient(rule.layer_loss(), prompt)
         state = adam(state | {"learned": prompt.detach()}, gradient, self.learning_rate, beta2=0.99)
         return self.network(prompted(image, spectrum, state["learned"]), Mixed(share)), state | {

@@ -40,6 +40,7 @@ def stream(bench: Bench, method: str) -> Timing:
     images = [domains[index * DOMAINS // bench.images][index % EYES] for index in range(bench.images)]
     started = time.perf_counter()
     adapter, warm_up = adapt(model, method, device=device, precision=bench.precision), 0.0
+    del model  # the adapter has its own copy
     if device.type == "cuda":
         adapter(torch.cat(images[:WARM_UP_IMAGES]))
         adapter.reset()
