@@ -13,11 +13,11 @@ DISTRIBUTIONS = {"PIL": "pillow", "yaml": "pyyaml"}
 
 @cache
 def code_digest(*modules: str) -> str:
-    """Covers `modules`, all that they import at any depth, and the pinned versions of the libraries among those."""
+    """Covers `modules`, all that they import at any depth, their templates, and the pins of the libraries."""
     digest = hashlib.sha256()
     for module in sorted(reachable(*modules)):
         if path := _source(module):
-            for file in [path, *_assets(path)]:
+            for file in [path, *sorted(path.parent.glob("templates/*.html"))]:
                 digest.update(file.read_bytes())
         else:
             digest.update(_pins().get(DISTRIBUTIONS.get(module, module).lower(), "").encode())
@@ -55,16 +55,6 @@ def _imported_names(node: ast.AST) -> Iterator[str]:
     elif not isinstance(node, ast.expr):
         for child in ast.iter_child_nodes(node):
             yield from _imported_names(child)
-
-
-@cache
-def _assets(module: Path) -> list[Path]:
-    """The templates and tables that lie beside a module, or in a folder there that is not a package."""
-    folders = [folder for folder in module.parent.glob("[!_.]*/") if not (folder / "__init__.py").exists()]
-    if module.parent == ROOT / "edcp":
-        return []
-    files = (file for folder in [module.parent, *folders] for file in folder.glob("[!.]*[!~]"))
-    return sorted(file for file in files if file.is_file() and file.suffix != ".py")
 
 
 @cache

@@ -20,7 +20,8 @@ def load_config(overrides: Layer | None = None, folder: Path = Path("config")) -
     chosen = [_read(folder / "config.yaml"), overrides or {}]
     preset = _read(_preset_file(reduce(merged, chosen).get("preset"), folder))
     layers = [_read(folder / "common.yaml"), preset, *chosen]
-    values = {key: value for key, value in reduce(merged, layers, {}).items() if key not in SHARED}
+    everything: Layer = reduce(merged, layers, {})
+    values = {key: value for key, value in everything.items() if key not in SHARED}
     if isinstance(tasks := values.get("tasks"), dict):
         values["tasks"] = {name: _task(name, layers) if isinstance(own, dict) else own for name, own in tasks.items()}
     try:

@@ -54,6 +54,16 @@ class TaskConfig(Settings):
             raise ValueError("released_networks were trained on every image of their site: set split.published")
         return self
 
+    @model_validator(mode="after")
+    def check_split(self) -> Self:
+        for name, experiment in self.experiments.items():
+            swept = any(self.rows[row].sweep for row in experiment.rows if row in self.rows)
+            if (swept or experiment.split == "tune") and (self.split.published or not self.split.tune):
+                raise ValueError(f"the experiment {name!r} needs tuning cases, and the split has none")
+            if "own" in experiment.orders and self.split.published:
+                raise ValueError(f"the experiment {name!r} has the order `own`, but the split trains on every case")
+        return self
+
 
 class Config(Settings):
     preset: Name

@@ -7,6 +7,7 @@ from typing import Literal
 from pydantic import Field, ValidationError
 
 from edcp.datasets.availability import absent_domains, original_files, present_domains, require_available
+from edcp.datasets.manifest import parse_manifest
 from edcp.datasets.sources import Phantoms, Source
 from edcp.errors import InputError
 from edcp.pipeline.originals import content_digest
@@ -25,13 +26,14 @@ class Survey(Settings):
     originals: dict[str, str]
     domains: tuple[str, ...]
     absent: tuple[str, ...]
+    shares_patients: bool
     obstacles: dict[str, str] = Field(default_factory=dict, exclude=True)
 
 
 def survey(sources: dict[str, Source], earlier: Path, skip_absent: bool) -> Survey:
     """The `earlier` survey stands in for originals that stayed behind when the processed data was passed on."""
     obstacles = {name: obstacle for name, source in sources.items() if (obstacle := _obstacle(source))}
-    if earlier.exists():
+    if earlier.exists() and any(source.path and not source.local for source in sources.values()):
         known = _read(earlier)
         if gone := [name for name in known.originals if known.sources == sources and not sources[name].local]:
             notice(f"{sources[gone[0]].path} is not here, so the data in {earlier.parent} is taken as it is")
@@ -46,6 +48,7 @@ def survey(sources: dict[str, Source], earlier: Path, skip_absent: bool) -> Surv
         originals={name: content_digest(original_files(each), each.local) for name, each in used.items() if each.local},
         domains=tuple(present_domains(expected)),
         absent=tuple(absent_domains(expected)),
+        shares_patients=any(map(_shares_patients, expected)),
         obstacles=obstacles,
     )
 
@@ -70,6 +73,14 @@ def _obstacle(source: Source) -> str | None:
             raise
         return str(error)
     return None
+
+
+def _shares_patients(source: Source) -> bool:
+    """Whether some patient is in more than one domain."""
+    if source.layout != "manifest" or not source.local:
+        return source.layout == "brats"
+    visits = {(case.patient, case.domain) for case in parse_manifest(source.local)[0]}
+    return len(visits) > len({patient for patient, _ in visits})
 
 
 def _as_if_complete(source: Source) -> Source:

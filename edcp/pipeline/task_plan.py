@@ -3,6 +3,7 @@
 from collections import defaultdict
 from pathlib import Path
 
+from edcp.datasets.splits import Split
 from edcp.evaluation.experiments import Benchmark
 from edcp.evaluation.settings import Inputs, Stream
 from edcp.pipeline.graph import Graph, file_name
@@ -10,6 +11,7 @@ from edcp.pipeline.originals import place_digest
 from edcp.pipeline.schema import Config
 from edcp.pipeline.survey import Survey
 from edcp.report.files import Results
+from edcp.tasks import TASKS
 
 
 class TaskPlan:
@@ -29,11 +31,11 @@ class TaskPlan:
         for row, streams in self.benchmark.sweeps().items():
             self.sweeps[row] = self._run("sweep", row, streams)
         self.results = Results(
-            runs=[
+            runs=tuple(
                 self._run("stream", row, group, part=part)
                 for row, streams in self.benchmark.streams().items()
                 for part, group in self._grouped(streams).items()
-            ],
+            ),
             sweeps=self.sweeps,
             measurements={row: self._run("measure", row, [one]) for row, one in self.benchmark.measurements().items()},
         )
@@ -53,6 +55,8 @@ class TaskPlan:
     def _benchmark(self) -> Benchmark:
         settings = self.settings
         used = {row for experiment in settings.experiments.values() for row in experiment.rows}
+        synthetic = any(source.phantoms for source in self.survey.sources.values())
+        unchanged = settings.task in TASKS.values() and settings.split == Split(published=True)
         return Benchmark(
             name=self.name,
             task=settings.task,
@@ -60,10 +64,10 @@ class TaskPlan:
             absent=self.survey.absent,
             rows={name: row.ungrouped() for name, row in settings.rows.items() if name in used},
             experiments=settings.experiments,
-            synthetic=any(source.phantoms for source in self.survey.sources.values()),
+            synthetic=synthetic,
             label_centred=settings.task.preprocessing.crop == "labels",
-            leaking=settings.split.published and settings.task.preprocessing.layout == "slices",
-            as_published=settings.as_published and not self.survey.absent,
+            leaking=settings.split.published and self.survey.shares_patients,
+            as_published=settings.as_published and unchanged and not (synthetic or self.survey.absent),
         )
 
     def _manifest(self) -> Path:

@@ -68,6 +68,8 @@ def test_a_new_row_joins_the_methods_and_exponents_are_numbers(load):
         ("tasks: {fundus: {task: fundos}}", "fundos"),
         ("tasks: {fundus: {data: [eyes]}}", "eyes"),
         ("tasks: {fundus: {released_networks: true, experiments: {recipes: null}}}", "split.published"),
+        ("split: {published: true}", "trains on every case"),
+        ("split: {tune: 0}", "needs tuning cases"),
         ("tasks: [fundus]", "tasks"),
         ("rows: {tent: {method: tant}}", "tant"),
         ("rows: {tent: {options: {rate: 1}}}", "no option 'rate'"),

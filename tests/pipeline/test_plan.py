@@ -50,6 +50,19 @@ def test_paper_plans_everything_before_its_data_is_there():
     assert {each.name for each in paper.benchmarks if each.leaking} == {"brats-published"}
 
 
+def test_published_figures_stand_only_beside_the_published_protocol():
+    tasks = {"fundus": {"task": {"preprocessing": {"size": [64, 64]}}}, "brats-published": {"split": {"max_report": 5}}}
+    changed = plan("paper", tasks=tasks, data={"heart": {"path": None, "phantoms": {}}})
+    assert not [each.name for each in changed.benchmarks if each.as_published]
+
+
+@pytest.mark.parametrize(("second", "leaking"), [("ann", True), ("bob", False)])
+def test_streaming_a_patient_that_was_trained_on_is_called_a_leak(second, leaking):
+    Path("cases.csv").write_text(f"image,mask,domain,patient\n1.png,a.png,A,ann\n2.png,b.png,B,{second}\n")
+    data = {"fundus": {"layout": "manifest", "path": "cases.csv", "phantoms": None}}
+    assert plan("tiny", data=data, split={"published": True}).benchmarks[0].leaking == leaking
+
+
 def test_small_leaves_out_what_is_absent_and_says_so(capsys):
     with pytest.raises(InputError, match="none of the data"):
         plan("small")
