@@ -60,6 +60,8 @@ def import_checkpoint(path: Path, task: Task, out: Path) -> None:
         weights = torch.load(path, map_location="cpu", weights_only=True)
     except (pickle.UnpicklingError, RuntimeError, EOFError) as error:
         raise InputError(f"{path} is not a state dict of plain tensors") from error
+    if not isinstance(weights, dict):
+        raise InputError(f"{path} holds a {type(weights).__name__}, not a state dict")
     model = build_network(task)
     _fill(model, {name: value for name, value in weights.items() if not name.startswith("res.fc.")}, path)
     save_model(model, out, task)
