@@ -157,7 +157,8 @@ class Adapter:
     def _steps(self, images: Tensor, volume: bool, deliver: Callable[[Tensor], Tensor]) -> Tensor:
         if self._state is None or self._method is None:
             self._method, self._state = self._start(images[:1].to(self.device))
-        method, at_once, passing = self._method, 1, {}
+        method, at_once = self._method, 1
+        passing: State = {}
         if volume and images.ndim == 4:
             self._state, passing = method.volume(self._state, images)
             if method.slices_are_independent():

@@ -50,13 +50,13 @@ def fuse(traced: fx.GraphModule, frozen: Collection[Norm], dtype: torch.dtype) -
         model.graph.erase_node(node)
 
     for node in model.graph.nodes:
-        if (conv := _fusable(layer(node))) and len(node.args) == 1:
+        if (plain := _fusable(layer(node))) and len(node.args) == 1:
             node.target = f"fused_{node.name}"
-            model.add_module(node.target, FusedConvolution(conv, dtype))
+            model.add_module(node.target, FusedConvolution(plain, dtype))
     for node in list(model.graph.nodes):
         source, called = next(iter(node.args), None), layer(node)
         if isinstance(called, Norm) and called in frozen:
-            if (conv := sole_producer(node, source)) and len(source.args) == 1:
+            if (conv := sole_producer(node, source)) and len(node.all_input_nodes[0].args) == 1:
                 conv.absorb(*_scale_and_shift(called))
                 bypass(node, source)
         elif node.target in RELUS or type(called) is nn.ReLU:
