@@ -134,6 +134,11 @@ class Network:
         stand_ins: dict[nn.Module, Norm] = {}
         for name, layer in list(self.module.named_modules(remove_duplicate=False)):
             if name and isinstance(layer, nn.modules.batchnorm._BatchNorm) and layer.running_mean is not None:
+                if type(layer).forward not in (nn.BatchNorm2d.forward, nn.SyncBatchNorm.forward):
+                    raise InputError(
+                        f"{name} is a {type(layer).__name__}, whose own forward would be lost in adaptation: "
+                        "use a plain BatchNorm, with any activation as a layer after it"
+                    )
                 self.module.set_submodule(name, stand_ins.setdefault(layer, Norm(layer, self._normalise)))
         if not stand_ins:
             raise InputError(
@@ -157,5 +162,5 @@ def _fingerprint(model: nn.Module) -> str:
     """Tells models apart by their weights. CRC-32 takes a tenth of the time of a cryptographic hash."""
     checksum = 0
     for tensor in (*model.parameters(), *model.buffers()):
-        checksum = zlib.crc32(tensor.detach().cpu().reshape(-1).view(torch.uint8).numpy(), checksum)
+        checksum = zlib.crc32(tensor.detach().cpu().reshape(-1).view(torch.uint8).numpy().data, checksum)
     return f"{checksum:08x}"
