@@ -77,9 +77,24 @@ def _task(name: str, layers: list[Layer]) -> Layer:
     values: Layer = {"data": [name], "task": {"like": name} if name in TASKS else {}}
     for layer in layers:
         values = merged(values, {key: layer[key] for key in SHARED if key in layer})
-        own = layer["tasks"].get(name) if isinstance(layer.get("tasks"), dict) else None
-        values = merged(values, own if isinstance(own, dict) else {})
+        values = merged(values, _within(layer, "tasks", name))
+    # An experiment that is removed from every task need only have been in one.
+    experiments = _within(values, "experiments")
+    for experiment in _defined_experiments(layers) & {key for key, value in experiments.items() if value is None}:
+        del experiments[experiment]
     return values | {"task": _spelled_out(values.get("task"), name)}
+
+
+def _defined_experiments(layers: list[Layer]) -> set[str]:
+    groups = (_within(layer, "tasks", task, "experiments") for layer in layers for task in _within(layer, "tasks"))
+    return {name for group in groups for name, experiment in group.items() if experiment}
+
+
+def _within(layer: Layer, *keys: str) -> Layer:
+    """The mapping at those keys. Anything else there is left for the schema to refuse."""
+    for key in keys:
+        layer = layer[key] if isinstance(layer.get(key), dict) else {}
+    return layer
 
 
 def _spelled_out(task: Any, name: str) -> Any:

@@ -35,6 +35,12 @@ def test_a_shared_key_overrides_the_preset_in_every_task_and_a_task_s_own_key_wi
     assert config.tasks["brats"].training.batch_size == 12
 
 
+def test_an_experiment_can_be_removed_from_every_task_that_has_it(load):
+    assert not any(
+        "rounds" in task.experiments for task in load("preset: demo\nexperiments: {rounds: null}").tasks.values()
+    )
+
+
 def test_the_command_line_comes_last(load):
     assert load("preset: demo\nprecision: float32", preset="tiny").model_dump(include={"preset", "precision"}) == {
         "preset": "tiny",
@@ -70,6 +76,7 @@ def test_a_new_row_joins_the_methods_and_exponents_are_numbers(load):
         ("tasks: {fundus: {released_networks: true, experiments: {recipes: null}}}", "split.published"),
         ("split: {published: true}", "trains on every case"),
         ("split: {tune: 0}", "needs tuning cases"),
+        ("experiments: {rouds: null}", "rouds"),
         ("tasks: [fundus]", "tasks"),
         ("rows: {tent: {method: tant}}", "tant"),
         ("rows: {tent: {options: {rate: 1}}}", "no option 'rate'"),
