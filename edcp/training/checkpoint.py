@@ -16,7 +16,7 @@ class Checkpoint:
     """Used only under the same `key`, which must cover all that the training depends on."""
 
     def __init__(self, out: Path, key: str, model: nn.Module, optimiser: torch.optim.Optimizer) -> None:
-        self.path = out.with_name(f".resume.{out.name}")
+        self.path = out.with_name(f".resume.{out.name}.pt")  # torch.load chooses its reader by the suffix
         self.key, self.model, self.optimiser = key, model, optimiser
         self.due = time.monotonic() + SHORTEST_INTERVAL
 
