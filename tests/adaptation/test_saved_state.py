@@ -1,0 +1,59 @@
+import json
+import math
+
+import pytest
+import torch
+from safetensors.torch import load, save
+
+from edcp import InputError
+from tests.adaptation.tiny import METHODS, adapt, assert_same, learned, stream, tiny
+
+SMALL_BANKS = {"edcp": {"bank_size": 3}, "vptta": {"bank_size": 3, "neighbours": 2}}
+
+
+@pytest.mark.parametrize("method", METHODS)
+def test_a_stream_goes_on_from_its_stored_state(method, dims, device):
+    first, second = (adapt(tiny(dims), method, device, seed=seed, **SMALL_BANKS.get(method, {})) for seed in (1, 2))
+    images = stream(4, dims)
+    first(images[:2])
+    state = first.state_dict()
+    expected = first(images[2:])
+    second.load_state_dict(load(save(state)))
+    assert_same(second(images[2:]), expected, device)
+    assert_same(second.state_dict(), first.state_dict(), device)
+
+
+def test_a_state_from_before_any_image_starts_afresh():
+    adapter = adapt(tiny(), "edcp")
+    state = load(save(adapter.state_dict()))
+    expected = adapter(stream(2))
+    adapter.load_state_dict(state)
+    assert_same(adapter(stream(2)), expected)
+
+
+def newer(state):
+    header = json.loads(bytes(state["header"].tolist())) | {"version": 99}
+    return state | {"header": torch.tensor(list(json.dumps(header).encode()), dtype=torch.uint8)}
+
+
+@pytest.mark.parametrize(
+    ("origin", "spoil", "reason"),
+    [
+        ({"model": tiny(seed=1)}, dict, "another model"),
+        ({"method": "grata"}, dict, "grata"),
+        ({"learning_rate": 0.1}, dict, "options"),
+        ({"activation": "sigmoid"}, dict, "options"),
+        ({}, newer, "version 99"),
+        ({}, lambda _: tiny().state_dict(), "not an adapter's state"),
+        ({}, lambda state: state | {"state.learned": state["state.learned"] * math.nan}, "damaged"),
+        ({}, lambda state: {name: state[name] for name in state if name != "state.learned"}, "damaged"),
+    ],
+)
+def test_a_foreign_or_damaged_state_is_refused_and_changes_nothing(origin, spoil, reason):
+    other, adapter = adapt(**{"model": tiny(), "method": "tent"} | origin), adapt(tiny(), "tent")
+    other(stream(2))
+    adapter(stream(1))
+    before = learned(adapter)
+    with pytest.raises(InputError, match=reason):
+        adapter.load_state_dict(spoil(other.state_dict()))
+    assert_same(learned(adapter), before)
