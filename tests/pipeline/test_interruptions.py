@@ -50,13 +50,13 @@ mkdir "$1"
 mount -t tmpfs -o size=600m none "$1"
 cp -a . "$1"
 cd "$1"
-for step in "prepare 100K" "$2 40M" "results/tiny/runs/fundus/edcp/plain-A.csv 24K" "tables 60K"; do
+for step in "prepare 100K" "$2 40M" "results/tiny/runs/fundus/edcp/plain-A.csv 12K" "tables 60K"; do
     set -- $step
     truncate --size 0 filler
     fallocate --length $(($(df --output=avail -B1 . | tail -1) - $(numfmt --from=iec $2))) filler
     if snakemake "$1" --cores 2; then echo "$1 fitted into $2"; exit 1; fi
     rm filler
-    snakemake "$1" --cores 2 --dry-run | tee >(cat >&2) | grep -c "^Job stats"
+    snakemake "$1" --cores 2 --dry-run | grep "^Job stats"
     snakemake "$1" --cores 2
 done
 snakemake --cores 2
