@@ -35,6 +35,7 @@ rows:
 
   # Every grid has four points, so that no method is tuned harder than another.
   norm-tuned: {method: norm, sweep: {share: [0.4, 1.0], layers: [10, null]}, group: tuned}
+  norm-volume-tuned: {method: norm, options: {scope: volume}, sweep: {share: [0.4, 1.0], layers: [16, null]}, group: tuned-for-slices}
   tent-tuned: {method: tent, sweep: {learning_rate: [1e-6, 1e-5, 1e-4, 1e-3]}, group: tuned}
   cotta-tuned: {method: cotta, sweep: {learning_rate: [1e-6, 1e-5, 1e-4, 1e-3]}, group: tuned}
   sar-tuned: {method: sar, sweep: {learning_rate: [1e-5, 1e-4, 1e-3, 1e-2]}, group: tuned}

@@ -36,6 +36,7 @@ tasks:
       main: {rows: [methods, for-slices], show: [table2, gain, distances, orders, harm, detection, timeline]}
       recipes: {rows: [methods, for-slices], recipes: [plain, strong], orders: [paper, own], show: [recipes, harm]}
       plus-ablation: {rows: [source, plus-volumes, edcp-plus], orders: [paper, own], show: [settings, harm]}
+      tuned: {rows: [source, norm-volume-tuned], show: [gain]}
 
   brats-3d:
     data: [brats]

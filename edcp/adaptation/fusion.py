@@ -44,6 +44,12 @@ def fuse(traced: fx.GraphModule, frozen: Collection[Norm], dtype: torch.dtype) -
         alone = isinstance(source, fx.Node) and list(source.users) == [node]
         return conv if alone and isinstance(conv, FusedConvolution) and not conv.relu else None
 
+    def sole_consumer(node: fx.Node) -> FusedConvolution | None:
+        """The convolution that comes next, if nothing else needs the output of `node`."""
+        conv = layer(node.next)
+        alone = list(node.users) == [node.next]
+        return conv if alone and isinstance(conv, FusedConvolution) and conv.can_absorb_before() else None
+
     def bypass(node: fx.Node, source: object) -> None:
         assert isinstance(source, fx.Node)
         node.replace_all_uses_with(source)
@@ -57,7 +63,10 @@ def fuse(traced: fx.GraphModule, frozen: Collection[Norm], dtype: torch.dtype) -
         source, called = next(iter(node.args), None), layer(node)
         if isinstance(called, Norm) and called in frozen:
             if (conv := sole_producer(node, source)) and len(node.all_input_nodes[0].args) == 1:
-                conv.absorb(*_scale_and_shift(called))
+                conv.absorb_after(*_scale_and_shift(called))
+                bypass(node, source)
+            elif conv := sole_consumer(node):
+                conv.absorb_before(*_scale_and_shift(called))
                 bypass(node, source)
         elif node.target in RELUS or type(called) is nn.ReLU:
             if conv := sole_producer(node, source):

@@ -1,5 +1,7 @@
 """A frozen convolution that also adds a residual and applies ReLU, in one kernel where the backend has one."""
 
+import math
+
 import torch
 from torch import Tensor, nn
 
@@ -16,24 +18,40 @@ class FusedConvolution(nn.Module):
         self.bias = self.weight.new_zeros(conv.out_channels) if conv.bias is None else conv.bias.detach()
         self.transposed, self.output_padding, self.groups = conv.transposed, conv.output_padding, conv.groups
         self.stride, self.padding, self.dilation = conv.stride, tuple(map(int, conv.padding)), conv.dilation
-        aligned = conv.in_channels % 8 == conv.out_channels % 8 == 0
+        self.tile: tuple[int, ...] = ()
+        if _tiles_its_output(conv):
+            # A pointwise convolution that gives a whole tile for each input pixel has faster kernels.
+            self.tile, self.transposed, self.stride = conv.stride, False, self.dilation
+            tiles = self.weight.movedim(1, -1).flatten(1).T
+            self.weight = channels_last(tiles.reshape(*tiles.shape, *self.stride))
+            self.bias = self.bias.repeat(math.prod(self.tile))
+        aligned = conv.in_channels % 8 == len(self.bias) % 8 == 0
         self.cudnn_fuses = aligned and conv.groups == 1 and self.weight.ndim == 4
 
-    def absorb(self, scale: Tensor, shift: Tensor) -> None:
+    def absorb_after(self, scale: Tensor, shift: Tensor) -> None:
         """Take in a scale and shift of each output channel."""
-        along_outputs = [-1 if axis == int(self.transposed) else 1 for axis in range(self.weight.ndim)]
-        self.weight = channels_last((self.weight * scale.view(along_outputs)).to(self.weight.dtype))
-        self.bias = (self.bias * scale + shift).to(self.weight.dtype)
+        scale, shift = scale.repeat(math.prod(self.tile)), shift.repeat(math.prod(self.tile))
+        self._set(self.weight * self._along(int(self.transposed), scale), self.bias * scale + shift)
+
+    def can_absorb_before(self) -> bool:
+        """A shift of the input is one constant for each output channel only if no kernel reaches past the edge."""
+        return not any(self.padding) and not self.transposed and self.groups == 1
+
+    def absorb_before(self, scale: Tensor, shift: Tensor) -> None:
+        """Take in a scale and shift of each input channel."""
+        self._set(
+            self.weight * self._along(1, scale), self.bias + (self.weight * self._along(1, shift)).flatten(1).sum(1)
+        )
 
     def forward(self, x: Tensor, residual: Tensor | None = None) -> Tensor:
         x = x.to(self.weight.dtype)
         if residual is not None and not self._matches_output(residual, x):
-            out = self._convolve(x, None, relu=False) + residual
+            out = self._untile(self._convolve(x, None, relu=False)) + residual
             return out.relu_() if self.relu else out
-        return self._convolve(x, residual, self.relu).to(self.dtype)
+        return self._untile(self._convolve(x, residual, self.relu)).to(self.dtype)
 
     def _convolve(self, x: Tensor, residual: Tensor | None, relu: bool) -> Tensor:
-        if x.is_cpu and not self.transposed and torch.backends.mkldnn.is_available():
+        if x.is_cpu and not self.transposed and _onednn_has(x.dtype):
             return self._with_onednn(x, residual, "relu" if relu else None)
         geometry = (self.stride, self.padding, self.dilation)
         if x.is_cuda and not self.transposed and relu and self.cudnn_fuses:
@@ -59,4 +77,32 @@ class FusedConvolution(nn.Module):
         axes = zip(x.shape[2:], self.weight.shape[2:], self.stride, self.padding, self.dilation, strict=True)
         size = [(length + 2 * pad - gap * (side - 1) - 1) // step + 1 for length, side, step, pad, gap in axes]
         expected = ((len(x), len(self.bias), *size), x.dtype)
-        return isinstance(residual, Tensor) and not self.transposed and (residual.shape, residual.dtype) == expected
+        plain = not (self.transposed or self.tile)
+        return plain and isinstance(residual, Tensor) and (residual.shape, residual.dtype) == expected
+
+    def _untile(self, out: Tensor) -> Tensor:
+        """Channels (*tile, C) become pixels, in one copy that stays channels-last."""
+        if not self.tile:
+            return out
+        dims = len(self.tile)
+        tiles = out.movedim(1, -1).unflatten(-1, (*self.tile, -1))
+        interleaved = tiles.permute(0, *(axis + offset for axis in range(dims) for offset in (1, 1 + dims)), -1)
+        size = [length * side for length, side in zip(out.shape[2:], self.tile, strict=True)]
+        return interleaved.reshape(len(out), *size, -1).movedim(-1, 1)
+
+    def _along(self, axis: int, values: Tensor) -> Tensor:
+        return values.view([-1 if other == axis else 1 for other in range(self.weight.ndim)])
+
+    def _set(self, weight: Tensor, bias: Tensor) -> None:
+        self.weight, self.bias = channels_last(weight.to(self.weight.dtype)), bias.to(self.weight.dtype)
+
+
+def _onednn_has(dtype: torch.dtype) -> bool:
+    available = torch.backends.mkldnn.is_available()
+    return available and (dtype == torch.float32 or torch.ops.mkldnn._is_mkldnn_bf16_supported())
+
+
+def _tiles_its_output(conv: Convolution) -> bool:
+    """A transposed convolution whose kernels neither overlap nor leave gaps."""
+    unpadded = not any(conv.padding) and not any(conv.output_padding)
+    return conv.transposed and conv.kernel_size == conv.stride and unpadded and set(conv.dilation) == {1}
