@@ -10,9 +10,12 @@ from pathlib import Path
 import nibabel
 import numpy as np
 import pytest
+import torch
 from PIL import Image
 
 from edcp.adaptation.catalogue import method_names
+from edcp.networks.model_file import load_model
+from edcp.networks.resunet import ResUNet34
 from edcp.pipeline.project import TEMPLATE
 
 pytestmark = pytest.mark.slow
@@ -109,3 +112,14 @@ def test_an_installed_package_lays_out_a_pipeline_that_runs(fresh, tmp_path, rou
     image = min((empty / "data/tiny/raw").rglob("*.png"))
     empty.run(programs / "edcp", "segment", "results/tiny/models/fundus/plain/A.safetensors", image, "--out", "masks")
     assert list((empty / "masks").rglob("*.png"))
+
+
+def test_a_released_network_stands_in_for_training(fresh, tmp_path):
+    weights = ResUNet34(3, 2).state_dict()
+    (tmp_path / "models/RIM_ONE_r3").mkdir(parents=True)
+    torch.save(weights, tmp_path / "models/RIM_ONE_r3/last-Res_Unet.pth")
+    fresh.configure(split={"published": True}, tasks={"fundus": {"released_networks": str(tmp_path / "models")}})
+    jobs = fresh.jobs(fresh.snakemake("results/tiny/runs/fundus/source/plain-A.csv"))
+    assert [job for job in jobs if job.startswith(("train", "released"))] == ["released/fundus/A"]
+    model = load_model(fresh / "results/tiny/models/fundus/A.safetensors")
+    assert torch.equal(model.state_dict()["seg_head.weight"], weights["seg_head.weight"])
