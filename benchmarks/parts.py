@@ -115,7 +115,7 @@ def training(folder):
     tune_process()
     trainer = Trainer(build_network(FUNDUS), FUNDUS, Training(), 1000, DEVICE)
     with CaseStore(folder / "A.h5") as cases:
-        batches = Batches(cases, cases.names, size, 0)
+        batches = Batches(cases, cases.names, size, 0, DEVICE.type == "cuda")
         ready = batches(0)
         seconds(lambda: trainer.step(0, *ready), 2)
         unfed = seconds(lambda: [trainer.step(0, *ready) for _ in range(steps)]) / steps

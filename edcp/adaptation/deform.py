@@ -1,15 +1,13 @@
 """Deformable convolution for 2D and 3D: sample the input once for each kernel position, then mix the samples."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 import torch
 from torch import Tensor
 from torch.nn.functional import grid_sample
-from torch.utils.checkpoint import checkpoint
 
-# Output positions in one slab: on a CPU few enough to stay in cache, on a GPU enough to fill it.
-CPU_SLAB, GPU_SLAB = 2**15, 2**18
+from edcp.adaptation.slabs import by_slabs
 
 
 def deform_conv(x: Tensor, offsets: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
@@ -24,35 +22,36 @@ def deform_conv(x: Tensor, offsets: Tensor, weight: Tensor, bias: Tensor | None 
     expected = (len(x), math.prod(kernel) * dims, *x.shape[2:])
     if offsets.shape != expected:
         raise ValueError(f"offsets must have shape {expected}, not {tuple(offsets.shape)}")
-    return deform_conv_by_slabs(x, lambda image, rows: offsets[image, :, rows], weight, bias)
+    return deform_conv_from(x, offsets, lambda rows: rows, (), weight, bias)
 
 
-def deform_conv_by_slabs(
-    x: Tensor, offsets_of: Callable[[int, slice], Tensor], weight: Tensor, bias: Tensor | None
+def deform_conv_from(
+    x: Tensor,
+    features: Tensor,
+    to_offsets: Callable[..., Tensor],
+    parameters: Sequence[Tensor],
+    weight: Tensor,
+    bias: Tensor | None,
 ) -> Tensor:
-    """The same, asking for one image's offsets a few rows at a time, so that they never all exist at once."""
-    x = x.contiguous()
+    """The same with offsets `to_offsets(rows of features, *parameters)`, so that they never all exist at once."""
     size = x.shape[2:]
     centres = _kernel_centres(x, weight.shape[2:])
-    mixing = weight.flatten(2).transpose(1, 2).flatten(1)
 
-    def slab(image: int, rows: slice) -> Tensor:
-        offsets = offsets_of(image, rows).unflatten(0, (-1, len(size)))
+    def slab(rows: slice, features: Tensor, image: Tensor, mixing: Tensor, *parameters: Tensor) -> Tensor:
+        offsets = to_offsets(features, *parameters).unflatten(0, (-1, len(size)))
         starts = [centres[0][:, rows], *centres[1:]]
-        grid = [torch.add(starts[axis], offsets[:, axis], alpha=2 / size[axis]) for axis in range(len(size))]
+        grid = [
+            torch.add(start, along, alpha=2 / length)
+            for start, along, length in zip(starts, offsets.unbind(1), size, strict=True)
+        ]
         # Kernel positions are the batch, because that is the axis over which a CPU samples in parallel.
-        copies = x[image].expand(len(offsets), *x.shape[1:])
+        copies = image.expand(len(offsets), *image.shape)
         samples = grid_sample(copies, torch.stack(grid[::-1], 1).movedim(1, -1), align_corners=False)
         return (mixing @ samples.flatten(2).flatten(0, 1)).unflatten(1, samples.shape[2:])
 
-    def recomputed_slab(image: int, rows: slice) -> Tensor:
-        return checkpoint(slab, image, rows, use_reentrant=False, preserve_rng_state=False)
-
-    # A volume's 81 sampling coordinates would take a gigabyte if they were kept for the backward pass.
-    compute = recomputed_slab if len(size) == 3 and torch.is_grad_enabled() else slab
-    height = max(1, (GPU_SLAB if x.is_cuda else CPU_SLAB) // math.prod(size[1:]))
-    slabs = [slice(top, top + height) for top in range(0, size[0], height)]
-    out = torch.stack([torch.cat([compute(image, rows) for rows in slabs], 1) for image in range(len(x))])
+    mixing, shape = weight.flatten(2).transpose(1, 2).flatten(1), (len(weight), *size)
+    pairs = zip(features, x.contiguous(), strict=True)
+    out = torch.stack([by_slabs(slab, shape, *pair, mixing, *parameters) for pair in pairs])
     return out if bias is None else out + bias.view(-1, *[1] * len(size))
 
 

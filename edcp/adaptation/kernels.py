@@ -58,7 +58,10 @@ class FusedConvolution(nn.Module):
             if residual is None:
                 return torch.cudnn_convolution_relu(x, self.weight, self.bias, *geometry, 1)
             return torch.cudnn_convolution_add_relu(x, self.weight, residual, 1, self.bias, *geometry, 1)
-        out = torch.convolution(x, self.weight, self.bias, *geometry, self.transposed, self.output_padding, self.groups)
+        with torch.autocast(x.device.type, enabled=False):  # it would round the convolution that reads the image
+            out = torch.convolution(
+                x, self.weight, self.bias, *geometry, self.transposed, self.output_padding, self.groups
+            )
         out = out if residual is None else out.add_(residual)
         return out.relu_() if relu else out
 

@@ -4,7 +4,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import pad
 
-from edcp.adaptation.deform import deform_conv_by_slabs
+from edcp.adaptation.deform import deform_conv_from
 
 
 class DeformablePrompt(nn.Module):
@@ -25,17 +25,16 @@ class DeformablePrompt(nn.Module):
         self.offsets = convolution(channels, spatial_dims * 3**spatial_dims, 1 if decomposed else 3)
 
     def forward(self, x: Tensor) -> Tensor:
-        # Taken now: 3D slabs are computed again in the backward pass, when functional_call has swapped them back.
-        weight, bias = self.offsets.weight, self.offsets.bias
-        assert bias is not None
-        margin = weight.shape[-1] // 2
-        features = pad(self.depthwise(x), [margin] * 2 * (x.ndim - 2)).contiguous()
+        assert self.offsets.bias is not None
+        features, parameters = self.depthwise(x), (self.offsets.weight, self.offsets.bias)
+        if margin := self.offsets.weight.shape[-1] // 2:
+            features = pad(features, [margin] * 2 * (x.ndim - 2))
+        change = deform_conv_from(x, features.contiguous(), _convolve, parameters, self.conv.weight, self.conv.bias)
+        return x.add(change, alpha=self.rate)
 
-        def offsets_of(image: int, rows: slice) -> Tensor:
-            slab = features[image, :, rows.start : rows.stop + 2 * margin]
-            if margin:
-                return self.offsets._conv_forward(slab, weight, bias)
-            # A matrix product, because a CPU's convolution kernels are slow on so few channels.
-            return torch.addmm(bias[:, None], weight.flatten(1), slab.flatten(1)).unflatten(1, slab.shape[1:])
 
-        return x.add(deform_conv_by_slabs(x, offsets_of, self.conv.weight, self.conv.bias), alpha=self.rate)
+def _convolve(rows: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
+    if weight.shape[-1] > 1:
+        return (torch.conv2d if weight.ndim == 4 else torch.conv3d)(rows, weight, bias)
+    # A matrix product, because a CPU's convolution kernels are slow on so few channels.
+    return torch.addmm(bias[:, None], weight.flatten(1), rows.flatten(1)).unflatten(1, rows.shape[1:])

@@ -1,6 +1,8 @@
 """CUDA graphs. At batch 1 a GPU waits for Python to launch each small kernel; a recorded graph is one launch."""
 
-from collections.abc import Callable
+import gc
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from functools import wraps
 from typing import Any, TypeVar, cast
 
@@ -39,12 +41,25 @@ def replayed(function: Function) -> Function:
     return cast(Function, call)
 
 
+@contextmanager
+def _no_collection() -> Iterator[None]:
+    """Freeing the graphs of a discarded adapter in the middle of a recording would break it."""
+    enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if enabled:
+            gc.enable()
+
+
 class _Recording:
     def __init__(self, function: Callable[[list[torch.Tensor]], Any], tensors: list[Any], network: Network) -> None:
         self.inputs = [tensor.clone() for tensor in tensors]
         self.graph, self.counter = torch.cuda.CUDAGraph(), network.passes
         before = self.counter.copy()
-        with torch.cuda.device(network.device), torch.cuda.graph(self.graph, capture_error_mode="thread_local"):
+        capture = torch.cuda.graph(self.graph, capture_error_mode="thread_local")
+        with _no_collection(), torch.cuda.device(network.device), capture:
             self.outputs = function(self.inputs)
         self.passes = self.counter - before
         self.counter -= self.passes

@@ -11,9 +11,10 @@ import torch
 
 from edcp.adaptation.adapter import Adapter
 from edcp.errors import InputError
+from edcp.imaging.parallel import core_count
 
-# Cases in flight on each side of the network: enough to keep it busy, few enough for whole volumes.
-DEPTH = 2
+# Cases in flight on each side of the network: enough to keep a GPU busy, few enough for whole volumes.
+DEPTH = max(2, min(core_count() - 1, 6))
 
 
 class HasImages(Protocol):

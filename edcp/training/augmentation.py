@@ -17,7 +17,9 @@ class Augmentation:
 
     def plain(self, images: Tensor, labels: Tensor, mirror: bool) -> tuple[Tensor, Tensor]:
         """Flips, small turns and zooms, which move `labels` (N, *size) too; then brightness for each channel."""
-        grid = affine_grid(self._motions(images, mirror).to(self.device), list(images.shape), align_corners=False)
+        grid = affine_grid(
+            self._motions(images, mirror).to(self.device, non_blocking=True), list(images.shape), align_corners=False
+        )
         images = grid_sample(images, grid, align_corners=False)
         labels = grid_sample(labels[:, None].float(), grid, mode="nearest", align_corners=False)[:, 0]
         return images * self._each(images, 0.8, 1.2, images.shape[1]), labels
@@ -54,7 +56,9 @@ class Augmentation:
 
     def _convolve(self, x: Tensor) -> Tensor:
         count, channels, dims = len(x), x.shape[1], x.ndim - 2
-        kernels = torch.randn(count * channels, channels, *[3] * dims, generator=self.random).to(self.device)
+        kernels = torch.randn(count * channels, channels, *[3] * dims, generator=self.random).to(
+            self.device, non_blocking=True
+        )
         stacked = pad(x.flatten(0, 1)[None], [1, 1] * dims, mode="replicate")
         mixed = (conv2d if dims == 2 else conv3d)(stacked, kernels, groups=count).reshape(x.shape)
         axes = tuple(range(2, x.ndim))
@@ -62,7 +66,9 @@ class Augmentation:
         return (mixed - centre) / (spread + 1e-6) * x.std(axes, keepdim=True) + x.mean(axes, keepdim=True)
 
     def _each(self, images: Tensor, low: float, high: float, channels: int = 1) -> Tensor:
-        return self._uniform((len(images), channels, *[1] * (images.ndim - 2)), low, high).to(self.device)
+        return self._uniform((len(images), channels, *[1] * (images.ndim - 2)), low, high).to(
+            self.device, non_blocking=True
+        )
 
     def _uniform(self, shape: tuple[int, ...], low: float, high: float) -> Tensor:
         return torch.empty(shape).uniform_(low, high, generator=self.random)

@@ -12,17 +12,22 @@ from edcp.imaging.store import CaseStore
 class Batches:
     """Each epoch takes every picture, slice or volume once, in an order of its own."""
 
-    def __init__(self, store: CaseStore, cases: list[str], size: int, seed: int) -> None:
-        self.store, self.size, self.seed = store, size, seed
+    def __init__(self, store: CaseStore, cases: list[str], size: int, seed: int, for_gpu: bool = False) -> None:
+        self.store, self.size, self.seed, self.for_gpu = store, size, seed, for_gpu
         self.samples = [(name, slice(row, row + 1)) for name in cases for row in range(store.length(name))]
 
     def __call__(self, step: int) -> tuple[Tensor, Tensor]:
         count = len(self.samples)
         places = (divmod(place, count) for place in range(step * self.size, (step + 1) * self.size))
         chosen = [self.samples[_order(self.seed, epoch, count)[index]] for epoch, index in places]
-        images = np.concatenate([self.store.images(*sample) for sample in chosen])
-        labels = np.concatenate([self.store.labels(*sample) for sample in chosen])
-        return torch.from_numpy(images), torch.from_numpy(labels)
+        images = self._joined([self.store.images(*sample) for sample in chosen], torch.float32)
+        return images, self._joined([self.store.labels(*sample) for sample in chosen], torch.uint8)
+
+    def _joined(self, samples: list[np.ndarray], dtype: torch.dtype) -> Tensor:
+        # From pinned memory a GPU copies the batch while it still works on the last.
+        batch = torch.empty(len(samples), *samples[0].shape[1:], dtype=dtype, pin_memory=self.for_gpu)
+        np.concatenate(samples, out=batch.numpy())
+        return batch
 
 
 @lru_cache(maxsize=4)

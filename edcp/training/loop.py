@@ -41,14 +41,14 @@ def train(
     """Train on `cases`, going on from a checkpoint beside `out` if it is of the same settings, data and `code`."""
     if not cases:
         raise InputError(f"{store}: there is no case to train on")
-    encoder = _encoder_file(task, training.encoder)
+    chosen, encoder = choose_device(device), _encoder_file(task, training.encoder)
     digests = [file_digest(path) for path in (store, encoder) if path]
     key = json.dumps([task.model_dump(), training.model_dump(), cases, digests, code])
     # The lock is for a job that outlived its killed scheduler.
     with CaseStore(store) as processed, FileLock(out.with_name(f".resume.{out.name}.lock")) as lock:
-        batches = Batches(processed, cases, training.batch_size, training.seed)
+        batches = Batches(processed, cases, training.batch_size, training.seed, chosen.type == "cuda")
         steps = math.ceil(training.epochs * len(batches.samples) / batches.size) if training.epochs else training.steps
-        trainer = Trainer(_untrained(task, training.seed, encoder), task, training, steps, choose_device(device))
+        trainer = Trainer(_untrained(task, training.seed, encoder), task, training, steps, chosen)
         checkpoint = Checkpoint(out, key, trainer.model, trainer.optimiser)
         remaining = range(checkpoint.restore(), steps)
         loaded = progress(map_ahead(batches, remaining, READERS), "Training", len(remaining))

@@ -4,15 +4,14 @@ import torchvision
 from torch.nn.functional import conv2d, conv3d
 
 import edcp
-from edcp.adaptation import deform
 from tests.adaptation import by_hand
 from tests.adaptation.tiny import assert_close, noise, seeded
 
 
 @pytest.fixture(params=[2**20, 20], ids=["one slab", "several slabs"])
 def slabs(request, monkeypatch):
-    monkeypatch.setattr(deform, "CPU_SLAB", request.param)
-    monkeypatch.setattr(deform, "GPU_SLAB", request.param)
+    monkeypatch.setattr("edcp.adaptation.slabs.CPU_SLAB", request.param)
+    monkeypatch.setattr("edcp.adaptation.slabs.GPU_SLAB", request.param)
 
 
 def operands(size, side=3, count=1):
