@@ -27,7 +27,7 @@ from edcp.evaluation.metrics import score
 from edcp.evaluation.runs import run_streams
 from edcp.evaluation.settings import Inputs, Row, Stream
 from edcp.hardware import choose_device, tune_process
-from edcp.imaging.parallel import map_ahead
+from edcp.imaging.parallel import core_count, map_ahead
 from edcp.imaging.read import read_mask, read_scan
 from edcp.imaging.store import CaseStore, write_store
 from edcp.networks.model_file import build_network
@@ -40,7 +40,7 @@ from edcp.training.settings import Training
 from edcp.training.trainer import Trainer
 
 DEVICE = choose_device(None)
-CORES = len(os.sched_getaffinity(0))
+CORES = core_count()
 FUNDUS = TASKS["fundus"]
 
 

@@ -1,9 +1,8 @@
 """Work on many files at once, with progress."""
 
-import os
 from collections.abc import Callable, Collection, Iterator
 
-from edcp.imaging.parallel import Item, Result, map_ahead
+from edcp.imaging.parallel import Item, Result, core_count, map_ahead
 from edcp.progress import progress
 
 
@@ -11,5 +10,5 @@ def in_parallel(
     function: Callable[[Item], Result], items: Collection[Item], description: str, workers: int | None
 ) -> Iterator[Result]:
     """Results in order; with no number of `workers`, on every core that the process may use."""
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    cores = core_count()
     return progress(map_ahead(function, items, workers or cores), description, len(items))

@@ -1,11 +1,11 @@
 """Training one source straight from a user's manifest."""
 
-import os
 import shutil
 from pathlib import Path
 
 from edcp.datasets.build import checked_cases
 from edcp.errors import InputError
+from edcp.imaging.parallel import core_count
 from edcp.imaging.store import write_store
 from edcp.tasks import Task
 from edcp.training.loop import train
@@ -29,7 +29,7 @@ def train_from_manifest(
         cases = checked_cases(manifest, task, scratch, encoding, domain)
         if len(domains := sorted({case.domain for case in cases})) > 1:
             raise InputError(f"{manifest} has the domains {', '.join(domains)}: choose one with --domain")
-        write_store(cases, task, scratch / "cases.h5", os.cpu_count() or 1)
+        write_store(cases, task, scratch / "cases.h5", core_count())
         train(scratch / "cases.h5", [case.name for case in cases], task, training, out, device)
     finally:
         shutil.rmtree(scratch)
