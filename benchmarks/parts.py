@@ -143,13 +143,13 @@ def files_to_results(folder):
     streams, paths = [Stream(source="B", domains=["A"])], [case.image for case in cases]
 
     def bare_adapter():
-        adapter = edcp.adapt(edcp.load_model(model))
+        adapter = edcp.adapt(edcp.load_model(model), "edcp-plus")
         for image in images:
             adapter(image)
 
     bare = seconds(bare_adapter)
     piped = seconds(lambda: run_streams("row", Row(method="edcp-plus"), streams, inputs, folder / "run.csv"))
-    segmented = seconds(lambda: segment(model, paths, folder / "masks", Options()))
+    segmented = seconds(lambda: segment(model, paths, folder / "masks", Options("edcp-plus")))
     decoding = seconds(lambda: list(map_ahead(lambda path: read_scan(path).shape, paths, CORES)))
     return (
         f"segment {segmented / bare:.2f}, a pipeline stream {piped / bare:.2f} and decoding alone "

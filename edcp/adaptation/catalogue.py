@@ -6,7 +6,8 @@ from pathlib import Path
 
 from edcp.errors import InputError
 
-DEFAULT_METHOD = "edcp-plus"
+# The best method that lost no Dice on any stream of the real sample; see docs/results.md.
+DEFAULT_METHOD = "source"
 FOLDER = Path(__file__).parent.parent / "methods"
 
 

@@ -15,7 +15,7 @@ def segment(
     model: Annotated[Path, Argument(metavar="MODEL", help="A file from `edcp train` or `edcp.save_model`.")],
     inputs: Annotated[list[Path], Argument(metavar="INPUT...", help="Pictures, NIfTI, DICOM, or folders of them.")],
     out: Annotated[Path, Option(metavar="DIR", help="The folder for the masks and summary.csv.")],
-    method: Annotated[str, Option(metavar="NAME", help="How to adapt; `source` does not.")] = DEFAULT_METHOD,
+    method: Annotated[str, Option(metavar="NAME", help="How to adapt, such as edcp-plus; source does not.")] = DEFAULT_METHOD,
     state: Annotated[Path | None, Option(metavar="FILE", help="Carry the adaptation between calls.")] = None,
     overlays: Annotated[bool, Option("--overlays", help="Also draw each mask on its scan.")] = False,
     references: Annotated[
@@ -33,7 +33,7 @@ def segment(
     device: Annotated[str | None, Option(help="cpu, cuda or cuda:N. By default a GPU if there is one.")] = None,
     precision: Annotated[str, Option(help="auto, float32 or bfloat16.")] = "auto",
 ) -> None:
-    """Segment scans, adapting to them on the way."""
+    """Segment scans, and with --method adapt to them on the way."""
     module_name(method)  # refuses a mistyped name before the slow imports
 
     from edcp.hardware import tune_process
@@ -47,5 +47,7 @@ def segment(
     )
     outcome = run.segment(model, inputs, out, options)
     print(f"{outcome.segmented} segmented, {outcome.already_done} already done, {len(outcome.problems)} skipped: {out}")
+    if method == "source":
+        print("The model was not adapted. To adapt it, use --method edcp-plus with another folder.")
     if outcome.problems:
         raise typer.Exit(1)
