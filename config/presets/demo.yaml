@@ -32,6 +32,7 @@ tasks:
     split: {train: 5, tune: 1, report: 2}
     experiments:
       main: {rows: [methods, for-slices], sources: [FLAIR], show: [table2, gain, distances, timeline]}
+      example: {rows: [edcp], sources: [FLAIR], show: [figure4]}
 
   heart:
     task: {preprocessing: {size: [32, 32, 32]}}
@@ -39,3 +40,4 @@ tasks:
     training: {batch_size: 2, learning_rate: 1e-2}
     experiments:
       main: {show: [table3, gain, distances]}
+      example: {rows: [edcp], show: [figure4]}

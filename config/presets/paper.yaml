@@ -34,6 +34,7 @@ tasks:
   brats:
     experiments:
       main: {rows: [methods, for-slices], orders: [paper, own], show: [table2, gain, distances, harm, timeline]}
+      example: {rows: [edcp], show: [figure4]}
       plus-ablation: {rows: [source, plus-volumes, edcp-plus], orders: [paper, own], show: [settings, harm]}
 
   # The authors' protocol, for comparing with their Table 2.
@@ -50,3 +51,4 @@ tasks:
     training: {batch_size: 2}
     experiments:
       main: {show: [table3, gain, distances]}
+      example: {rows: [edcp], show: [figure4]}

@@ -37,6 +37,7 @@ tasks:
       recipes: {rows: [methods, for-slices], recipes: [plain, strong], orders: [paper, own], show: [recipes, harm]}
       plus-ablation: {rows: [source, plus-volumes, edcp-plus], orders: [paper, own], show: [settings, harm]}
       tuned: {rows: [source, norm-volume-tuned], show: [gain]}
+      example: {rows: [edcp], show: [figure4]}
 
   brats-3d:
     data: [brats]
