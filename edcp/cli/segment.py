@@ -15,7 +15,7 @@ def segment(
     model: Annotated[Path, Argument(metavar="MODEL", help="A file from `edcp train` or `edcp.save_model`.")],
     inputs: Annotated[list[Path], Argument(metavar="INPUT...", help="Pictures, NIfTI, DICOM, or folders of them.")],
     out: Annotated[Path, Option(metavar="DIR", help="The folder for the masks and summary.csv.")],
-    method: Annotated[str, Option(metavar="NAME", help="How to adapt, such as edcp-plus; source does not.")] = DEFAULT_METHOD,
+    method: Annotated[str, Option(metavar="NAME", help="Try edcp-plus; source does not adapt.")] = DEFAULT_METHOD,
     state: Annotated[Path | None, Option(metavar="FILE", help="Carry the adaptation between calls.")] = None,
     overlays: Annotated[bool, Option("--overlays", help="Also draw each mask on its scan.")] = False,
     references: Annotated[
