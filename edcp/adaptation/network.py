@@ -1,9 +1,8 @@
 """A private copy of the caller's model, tuned for speed, whose BatchNorm layers follow a method's rule."""
 
 import copy
-import zlib
 from collections import Counter
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
 
@@ -12,6 +11,7 @@ from torch import Tensor, nn
 from torch.func import functional_call
 
 from edcp.adaptation import fusion
+from edcp.adaptation.inspection import fingerprint, main_output, require_logits
 from edcp.adaptation.precision import tune_convolutions
 from edcp.adaptation.statistics import Mixed, Moments, Norm, Rule, running
 from edcp.errors import InputError
@@ -33,7 +33,7 @@ class Network:
         self._rule: Rule = running
         self._fused: dict[int, nn.Module] = {}
         self.module = copy.deepcopy(model).to(device, torch.float32)
-        self.fingerprint = _fingerprint(model)
+        self.fingerprint = fingerprint(model)
         self._take_over_batch_norms()
         self.module.eval().requires_grad_(False)
 
@@ -93,12 +93,13 @@ class Network:
         trials = [(probe, 2**power) for power in range(7)] + [(image[:1], 1)]
         for trial, self.multiple in trials:
             try:
-                logits = self._run(self.module, trial, note)
+                logits = self._run(self.module, trial.detach().requires_grad_().clone(), note)
                 break
             except (RuntimeError, ValueError, AssertionError) as error:
                 failure = error
         else:
             raise InputError(f"the model cannot take an image of shape {tuple(image.shape)}: {failure}") from failure
+        require_logits(logits)
         self.layers, self.out_channels = list(order), logits.shape[1]
         if self.out_channels == 1:
             self.activation = "sigmoid"  # a softmax over one channel is constant
@@ -107,9 +108,9 @@ class Network:
             start, end = end, end + len(layer.running_mean)
             layer.depth, layer.positions, layer.columns = depth, order[layer], slice(start, end)
         tune_convolutions(self.module, self.dtype, image.shape[1])
+        expected = self._run(self.module, trial, running)
         self.traced = fusion.trace(self.module)
         # Tracing can take a branch that real tensors do not.
-        expected = self._run(self.module, trial, running)
         if self.traced and not self._run(self.traced, trial, running).allclose(expected, rtol=0.02, atol=1e-3):
             self.traced = None
 
@@ -121,7 +122,7 @@ class Network:
     def _run(self, module: Callable[[Tensor], Any], image: Tensor, rule: Rule) -> Tensor:
         def forward(x: Tensor) -> Tensor:
             with torch.autocast(self.device.type, torch.bfloat16, enabled=self.dtype == torch.bfloat16):
-                logits = _logits(module(channels_last(x)))
+                logits = main_output(module(channels_last(x)))
             if logits.shape[2:] != x.shape[2:]:
                 raise InputError(f"an input {tuple(x.shape)} gives an output of another size, {tuple(logits.shape)}")
             return logits
@@ -149,18 +150,3 @@ class Network:
     def _normalise(self, layer: Norm, x: Tensor) -> Tensor:
         # The first convolution's output reaches its statistics in float32, and is rounded only after them.
         return self._rule(layer, x).to(self.dtype)
-
-
-def _logits(output: Any) -> Tensor:
-    """The main output: `out` of a dict, as torchvision names it, or else the first of several."""
-    if isinstance(output, Mapping):
-        return _logits(output["out"] if "out" in output else list(output.values()))
-    return _logits(output[0]) if isinstance(output, tuple | list) else output
-
-
-def _fingerprint(model: nn.Module) -> str:
-    """Tells models apart by their weights. CRC-32 takes a tenth of the time of a cryptographic hash."""
-    checksum = 0
-    for tensor in (*model.parameters(), *model.buffers()):
-        checksum = zlib.crc32(tensor.detach().cpu().reshape(-1).view(torch.uint8).numpy().data, checksum)
-    return f"{checksum:08x}"

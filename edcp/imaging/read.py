@@ -6,7 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
-from PIL import Image, ImageOps
+from PIL import ExifTags, Image, ImageFile, ImageOps
 
 from edcp.errors import InputError
 from edcp.imaging.scan import MAX_PIXELS, Scan, require_within_limit
@@ -98,8 +98,33 @@ def _read_picture(path: Path, pixels: Callable[[Image.Image], np.ndarray]) -> Sc
         require_within_limit(picture.size)
         if picture.format == "TIFF" and getattr(picture, "is_animated", False):
             raise ValueError("a TIFF of several pages is not one picture; save a volume as NIfTI")
+        if picture.mode in ("RGB", "RGBA") and _has_16_bits(picture):
+            return Scan(_deep_colour(path, picture))
         ImageOps.exif_transpose(picture, in_place=True)
         return Scan(pixels(picture))
+
+
+def _has_16_bits(picture: ImageFile.ImageFile) -> bool:
+    if picture.format == "TIFF":
+        return 16 in np.ravel(picture.getexif().get(ExifTags.Base.BitsPerSample, 0))
+    return picture.format == "PNG" and ";16" in str(picture.tile[0].args)
+
+
+def _deep_colour(path: Path, picture: Image.Image) -> np.ndarray:
+    """Pillow keeps only the high byte of 16-bit colour, which of a 10-bit camera's values is almost nothing."""
+    import imagecodecs
+
+    decode = imagecodecs.png_decode if picture.format == "PNG" else imagecodecs.tiff_decode
+    array, exif = np.asarray(decode(path.read_bytes())), picture.getexif()
+    if exif.get(ExifTags.Base.PlanarConfiguration) == 2 and picture.format == "TIFF":
+        array = np.moveaxis(array, 0, -1)
+    channels = (0, 1, 2) if array.shape[-1] > 2 else (0, 0, 0)  # Pillow calls 16-bit grey with alpha RGBA too
+    bands = [Image.fromarray(array[..., channel]) for channel in channels]
+    for band in bands:
+        band.getexif()[ExifTags.Base.Orientation] = exif.get(ExifTags.Base.Orientation, 1)
+    array = np.stack([np.asarray(ImageOps.exif_transpose(band)) for band in bands], axis=-1)
+    # Bytes that were only stretched to 16 bits go the way of their 8-bit original.
+    return array if (array % 257).any() else array.astype(np.uint8)
 
 
 def _intensities(picture: Image.Image) -> np.ndarray:

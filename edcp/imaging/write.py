@@ -5,7 +5,6 @@ from pathlib import Path
 import numpy as np
 from PIL import Image
 
-from edcp.files import written_whole
 from edcp.imaging.geometry import oriented, oriented_spacing, resize_labels
 from edcp.imaging.masks import covered
 from edcp.imaging.scan import Scan
@@ -18,16 +17,15 @@ COLOURS = [(86, 180, 233), (0, 158, 115), (240, 228, 66), (204, 121, 167), (230,
 
 def write_mask(labels: np.ndarray, scan: Scan, path: Path) -> None:
     """A grey PNG of the labels for a picture; for a volume, NIfTI with the scan's affine and none of its text."""
-    with written_whole(path) as partial:
-        if scan.affine is None:
-            Image.fromarray(labels).save(partial, "PNG", compress_level=1)
-            return
-        import nibabel
+    if scan.affine is None:
+        Image.fromarray(labels).save(path, "PNG", compress_level=1)
+        return
+    import nibabel
 
-        image = nibabel.Nifti1Image(labels, scan.affine)
-        image.set_qform(scan.affine, "scanner", update_affine=False)
-        image.header.set_xyzt_units(scan.unit)
-        image.to_filename(partial)
+    image = nibabel.Nifti1Image(labels, scan.affine)
+    image.set_qform(scan.affine, "scanner", update_affine=False)
+    image.header.set_xyzt_units(scan.unit)
+    image.to_filename(path)
 
 
 def write_overlay(labels: np.ndarray, scan: Scan, task: Task, path: Path) -> None:
@@ -44,8 +42,7 @@ def write_overlay(labels: np.ndarray, scan: Scan, task: Task, path: Path) -> Non
     labels = resize_labels(labels, (height, width))
     for index, own_labels in enumerate(task.regions.values()):
         canvas[_outline(covered(labels, own_labels))] = COLOURS[index % len(COLOURS)]
-    with written_whole(path) as partial:
-        Image.fromarray(canvas).save(partial, "PNG", compress_level=1)
+    Image.fromarray(canvas).save(path, "PNG", compress_level=1)
 
 
 def _as_bytes(plane: np.ndarray) -> np.ndarray:

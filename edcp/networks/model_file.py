@@ -15,7 +15,7 @@ from torch import Tensor, nn
 
 from edcp.errors import InputError
 from edcp.files import written_whole
-from edcp.tasks import Task
+from edcp.tasks import Task, load_task
 
 VERSION = 1
 # By name, so that a ResUNet never waits for MONAI's import.
@@ -26,8 +26,12 @@ def build_network(task: Task) -> nn.Module:
     return pkgutil.resolve_name(NETWORKS[task.network])(task.preprocessing.channels, task.out_channels)
 
 
-def save_model(model: nn.Module, path: str | Path, task: Task, training: dict[str, Any] | None = None) -> None:
-    """Write `model` with the preprocessing and region names that `edcp segment` needs."""
+def save_model(model: nn.Module, path: str | Path, task: Task | str, training: dict[str, Any] | None = None) -> None:
+    """Write `model` with the preprocessing and region names that `edcp segment` needs.
+
+    `task` may be the name of a built-in task, or of a task's YAML file.
+    """
+    task = task if isinstance(task, Task) else load_task(task)
     architecture = f"{type(model).__module__}:{type(model).__qualname__}"
     header = {"version": VERSION, "architecture": architecture, "task": task.model_dump(), "training": training}
     weights = {name: value.cpu().clone().contiguous() for name, value in model.state_dict().items()}
@@ -77,7 +81,8 @@ def _read(path: Path) -> tuple[str, Task, dict[str, Tensor]]:
                 raise InputError(f"{path} is a model file of version {header['version']}: upgrade edcp to read it")
             return header["architecture"], Task(**header["task"]), {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
     except (SafetensorError, KeyError, json.JSONDecodeError, ValidationError) as error:
-        raise InputError(f"{path} is not a whole model file as edcp.save_model writes it ({error!r})") from error
+        advice = "load other weights into your model in Python, and give that to edcp.save_model"
+        raise InputError(f"{path} is not a whole model file of edcp; {advice} ({error})") from error
 
 
 def _construct(constructor: str | Callable[[], nn.Module]) -> nn.Module:
@@ -85,7 +90,10 @@ def _construct(constructor: str | Callable[[], nn.Module]) -> nn.Module:
         build = pkgutil.resolve_name(constructor) if isinstance(constructor, str) else constructor
     except (ImportError, AttributeError, ValueError) as error:
         raise InputError(f"cannot import the constructor {constructor!r}: {error}") from error
-    return build()
+    try:
+        return build()
+    except TypeError as error:
+        raise InputError(f"the constructor {constructor!r} must need no arguments: {error}") from error
 
 
 def _fill(model: nn.Module, weights: dict[str, Tensor], path: Path) -> None:

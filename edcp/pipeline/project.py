@@ -13,6 +13,7 @@ PATTERNS = (
     "Snakefile",
     "workflow/**/*.*",
     "config/**/*.*",
+    "docs/*.md",
     "constraints.txt",
     "dvc.yaml",
     ".dvc/config",

@@ -78,7 +78,10 @@ class Steps:
             raise InputError(f"the model predicts {count} regions, but its task names {len(self.task.regions)}")
         labels = restore_labels(prediction.regions, scan, box, self.task)
         path = self.folder.file(job.entry, "mask")
-        write_mask(labels, scan, path)
+        # An earlier mask's overlay would no longer be true.
+        self.folder.file(job.entry, "overlay").unlink(missing_ok=True)
+        with self.folder.written.writing(path) as partial:
+            write_mask(labels, scan, partial)
         row = {
             "input": str(job.item.path),
             **({"series": job.item.series_uid} if job.item.series else {}),
@@ -99,6 +102,8 @@ class Steps:
         """Add an overlay or scores to a mask of an earlier call. The network is not needed."""
         path = self.folder.file(job.entry, "mask")
         try:
+            if not self.folder.written.is_unedited(path):
+                raise InputError(f"{path} was edited, so its scores and overlay would not be the model's")
             scan = read_scan(job.item.path, job.item.series)
             with blamed_on(path):
                 labels = labels_on_grid(read_mask(path), scan, self.task)
@@ -110,7 +115,8 @@ class Steps:
     def _add_extras(self, job: Job, scan: Scan, labels: np.ndarray) -> Entry:
         if self._lacks_overlay(job):
             path = self.folder.file(job.entry, "overlay")
-            write_overlay(labels, scan, self.task, path)
+            with self.folder.written.writing(path) as partial:
+                write_overlay(labels, scan, self.task, partial)
             job.entry.digests["overlay"] = file_digest(path)
         if self.references and (identity := self._new_reference(job)):
             try:

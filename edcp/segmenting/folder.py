@@ -5,6 +5,7 @@ import hashlib
 import itertools
 import os
 import unicodedata
+from functools import cache
 from pathlib import Path
 
 from edcp.errors import InputError
@@ -12,6 +13,7 @@ from edcp.evaluation.records import to_cell
 from edcp.files import file_digest, written_whole
 from edcp.segmenting.inputs import Input
 from edcp.segmenting.ledger import Entry, Ledger
+from edcp.segmenting.written import Written
 
 SUFFIXES = {"picture": "_mask.png", "volume": "_mask.nii.gz", "overlay": "_overlay.png"}
 # Leaves room for a suffix and the hidden prefix within a file system's 255 bytes.
@@ -23,34 +25,36 @@ class OutputFolder:
         self.path, self.overwrite = path.resolve(), overwrite
         self.summary = self.path / "summary.csv"
         self.ledger = Ledger(self.path / ".edcp.sqlite")
+        self._written_in = cache(Written)
+        self.written = self._written_in(self.path)
         self._suffixes = {"mask": SUFFIXES["volume" if of_volumes else "picture"], "overlay": SUFFIXES["overlay"]}
         self._taken = {_folded(entry.name) for entry in self.ledger}
 
     def file(self, entry: Entry, kind: str) -> Path:
         return self.path / (entry.name + self._suffixes[kind])
 
-    def owns(self, path: Path) -> bool:
-        """Whether this is one of our outputs, which are never inputs."""
-        suffix = next((suffix for suffix in SUFFIXES.values() if path.name.endswith(suffix)), None)
-        if suffix is None or not (real := path.resolve()).is_relative_to(self.path):
+    def is_output(self, path: Path) -> bool:
+        """Whether edcp wrote a file of this name, here or in any other folder. Outputs are never inputs."""
+        if not path.name.endswith(tuple(SUFFIXES.values())):
             return False
-        return _folded(real.relative_to(self.path).as_posix().removesuffix(suffix)) in self._taken
+        real = path.resolve()
+        return any(self._written_in(folder).has_name(real) for folder in real.parents)
 
     def is_done(self, entry: Entry, item: Input) -> bool:
         current = "mask" in entry.digests and entry.fingerprint == item.fingerprint()
-        return current and not self.overwrite and self.file(entry, "mask").exists()
+        if not current or self.overwrite or not (mask := self.file(entry, "mask")).exists():
+            return False
+        # A mask of ours that is not the entry's is from a call that broke off. One that the user edited stays done.
+        return file_digest(mask) == entry.digests["mask"] or not self.written.is_unedited(mask)
 
     def claim(self, item: Input, earlier: Entry | None, made_by: str) -> Entry:
-        """A blank entry for an input that is to be segmented. What an earlier call made of it is removed."""
+        """A blank entry for an input that is to be segmented. Its earlier files stay until new ones replace them."""
         fingerprint = item.fingerprint()
         if earlier is None:
             return Entry(item.key, self._free_name(item), fingerprint, made_by)
-        files = {kind: file for kind in self._suffixes if (file := self.file(earlier, kind)).exists()}
-        for kind, file in files.items():
-            if not self.overwrite and earlier.digests and file_digest(file) != earlier.digests.get(kind):
-                raise InputError(f"{item.path}: its {kind} {file} was edited; pass --overwrite to replace it")
-        for file in files.values():
-            file.unlink()
+        for kind in self._suffixes:
+            if (file := self.file(earlier, kind)).exists() and not (self.overwrite or self.written.is_unedited(file)):
+                raise InputError(f"{item.path}: its {kind} {file} is your own work; pass --overwrite to replace it")
         return Entry(item.key, earlier.name, fingerprint, made_by)
 
     def require_own_summary(self) -> None:

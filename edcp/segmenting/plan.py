@@ -30,13 +30,14 @@ def plan(paths: Sequence[Path], steps: Steps, made_by: str) -> tuple[list[Job], 
                 jobs.append(Job(item, folder.claim(item, entry, made_by)))
         except InputError as error:
             steps.problems.report(error)
-    folder.ledger.put(job.entry for job in jobs)
+    known = {entry.key for entry in earlier if entry}
+    folder.ledger.put(job.entry for job in jobs if job.entry.key not in known)
     return jobs, done
 
 
 def _inputs(paths: Sequence[Path], steps: Steps) -> list[Input]:
     is_reference = steps.references.recogniser(paths) if steps.references else lambda _: False
-    items = find_inputs(paths, lambda file: steps.folder.owns(file) or is_reference(file))
+    items = find_inputs(paths, lambda file: steps.folder.is_output(file) or is_reference(file))
     if not items:
         raise InputError(f"no PNG, JPEG, TIFF, BMP, NIfTI or DICOM scan to segment in {', '.join(map(str, paths))}")
     return items

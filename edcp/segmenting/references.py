@@ -9,6 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from edcp.datasets.encodings import canonical_labels
+from edcp.datasets.label_maps import parse_encoding
 from edcp.datasets.recognise import recognise_encoding
 from edcp.datasets.table import cell_path, read_table
 from edcp.errors import InputError
@@ -21,17 +22,26 @@ from edcp.tasks import Task
 MASK_ENDING = re.compile(r"[_-](mask|seg|label|gt)$", re.IGNORECASE)
 
 
+def _tails(name: str) -> list[str]:
+    """`a/b/c`, `b/c` and `c`."""
+    parts = name.split("/")
+    return ["/".join(parts[start:]) for start in range(len(parts))]
+
+
 class References:
     """From a CSV file with the columns image and mask, or from a folder of masks that are named after their images."""
 
     def __init__(self, source: Path, encoding: str | None) -> None:
+        if encoding:
+            parse_encoding(encoding)  # refuses a mistyped one before any work
         self.source, self.encoding = source.resolve(), encoding
         self._masks: dict[Path | str, list[Path]] = defaultdict(list)
         if self.source.is_dir():
             for file in filter(image_suffix, files_below(self.source)):
                 name = MASK_ENDING.sub("", plain_name(file.relative_to(self.source)))
                 self._masks[f"/{name}"].append(file.resolve())
-                self._masks[Path(name).name].append(file.resolve())
+                for tail in _tails(name)[1:]:
+                    self._masks[tail].append(file.resolve())
         else:
             for _, row in read_table(source, ["image", "mask"]):
                 image, mask = (cell_path(row.get(column, ""), source.parent) for column in ("image", "mask"))
@@ -57,7 +67,9 @@ class References:
 
     def find(self, item: Input) -> Path | None:
         image = item.path.resolve()
-        for key in (image, f"/{item.name}", Path(item.name).name):
+        # Either name may have more leading folders than the other, but folders that both have must agree.
+        keys: list[Path | str] = [image, f"/{item.name}", item.name, *(f"/{tail}" for tail in _tails(item.name)[1:])]
+        for key in keys:
             masks = sorted({mask for mask in self._masks.get(key, ()) if mask != image})
             if len(masks) > 1:
                 raise InputError(f"{item.path}: both {masks[0]} and {masks[1]} could be its reference mask")

@@ -90,13 +90,7 @@ def finder_for(model: torch.nn.Module, adapter: Adapter, framing: Framing = "aut
     source = cache(lambda: adapt(model, "source", device=adapter.device, precision=adapter.precision))
 
     def predict(images: np.ndarray) -> np.ndarray:
-        return (
-            source()
-            .regions(
-                torch.from_numpy(images),
-            )
-            .numpy()
-        )
+        return source().regions(torch.from_numpy(images)).numpy()
 
     return Finder(task.preprocessing, predict, framing)
 

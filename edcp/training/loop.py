@@ -75,7 +75,11 @@ def _encoder_file(task: Task, encoder: str) -> Path | None:
         return Path(encoder)
     from huggingface_hub import hf_hub_download
 
-    return Path(hf_hub_download(IMAGENET, "model.safetensors"))
+    try:
+        return Path(hf_hub_download(IMAGENET, "model.safetensors"))
+    except OSError as error:
+        advice = "set the encoder to a copy of its model.safetensors, or to random"
+        raise InputError(f"cannot download the ImageNet encoder {IMAGENET}: {advice} ({error})") from error
 
 
 def _untrained(task: Task, seed: int, encoder: Path | None) -> nn.Module:

@@ -5,6 +5,7 @@ import torch
 from torch import nn
 from torch.nn.functional import pad, relu
 
+import edcp
 from edcp import InputError
 from tests.adaptation import by_hand
 from tests.adaptation.tiny import METHODS, adapt, assert_close, fitted, noise, stream, tiny
@@ -151,3 +152,13 @@ def test_deeplab(deeplab, method, device):
     if method == "source":
         assert_close(logits, deeplab(image)["out"])
     assert adapter.updates == (method in ("edcp", "tent", "cotta", "vptta", "grata")) or method == "sar"
+
+
+@pytest.mark.parametrize(
+    "ending", [[nn.Sigmoid()], [nn.Softmax(1)], [nn.LogSoftmax(1)], [nn.Sigmoid(), nn.Upsample(scale_factor=1.0)]]
+)
+@pytest.mark.parametrize("precision", ["float32", "bfloat16"])
+def test_a_model_that_returns_probabilities_is_refused(ending, precision):
+    model = nn.Sequential(nn.Conv2d(3, 2, 1), nn.BatchNorm2d(2), *ending)
+    with pytest.raises(edcp.InputError, match="logits"):
+        edcp.adapt(model, precision=precision)(torch.rand(1, 3, 8, 8))

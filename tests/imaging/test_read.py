@@ -2,6 +2,7 @@ import gzip
 import struct
 import zlib
 
+import imagecodecs
 import nibabel
 import numpy as np
 import pytest
@@ -132,3 +133,29 @@ def test_the_voxel_limit_is_checked_from_the_header(tmp_path):
     (tmp_path / "a.nii").write_bytes(header.binaryblock + bytes(100))
     with pytest.raises(InputError, match="2000x2000x2000 is over the limit"):
         read_scan(tmp_path / "a.nii")
+
+
+@pytest.mark.parametrize("name", ["a.png", "a.tif"])
+@pytest.mark.parametrize("factor", [1, 4, 16, 257])
+def test_16_bit_colour_keeps_its_low_byte(tmp_path, name, factor):
+    imagecodecs.imwrite(tmp_path / name, COLOUR.astype(np.uint16) * factor)
+    np.testing.assert_array_equal(read_scan(tmp_path / name).array, COLOUR.astype(int) * (factor % 256))
+
+
+def test_16_bit_colour_honours_exif_rotation(tmp_path):
+    exif = Image.Exif()
+    exif[0x0112] = 6
+    deep = COLOUR.astype(np.uint16) * 16
+    data, chunk = bytes(imagecodecs.png_encode(np.rot90(deep).copy())), b"eXIf" + exif.tobytes()[6:]
+    chunk = struct.pack(">I", len(chunk) - 4) + chunk + struct.pack(">I", zlib.crc32(chunk))
+    (tmp_path / "a.png").write_bytes(data[:33] + chunk + data[33:])
+    np.testing.assert_array_equal(read_scan(tmp_path / "a.png").array, deep)
+
+
+@pytest.mark.parametrize("compression", ["none", "lzw"])
+def test_a_16_bit_tiff_may_store_its_colours_as_planes(tmp_path, compression):
+    deep = COLOUR.astype(np.uint16) * 16
+    planes = np.moveaxis(deep, -1, 0).copy()
+    data = imagecodecs.tiff_encode(planes, photometric="rgb", planarconfig="separate", compression=compression)
+    (tmp_path / "a.tif").write_bytes(data)
+    np.testing.assert_array_equal(read_scan(tmp_path / "a.tif").array, deep)

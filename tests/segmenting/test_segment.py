@@ -248,3 +248,49 @@ def test_a_task_that_does_not_fit_the_model_is_refused(tmp_path, noise):
     save_model(thresholds(), tmp_path / "model", PICTURES.model_copy(update={"regions": {"disc": (1,)}}))
     with pytest.raises(InputError, match="predicts 2 regions"):
         segment(tmp_path / "model", noise, tmp_path / "out", SOURCE)
+
+
+def test_a_file_that_the_user_put_in_a_skipped_inputs_place_is_kept(tmp_path, model, noise):
+    good = noise[0].read_bytes()
+    noise[0].write_bytes(good[:50])
+    segment(model, noise, tmp_path / "out", SOURCE)
+    (tmp_path / "out/0_mask.png").write_bytes(b"drawn by hand")
+    noise[0].write_bytes(good)
+    assert "--overwrite" in segment(model, noise, tmp_path / "out", SOURCE).problems[0]
+    assert (tmp_path / "out/0_mask.png").read_bytes() == b"drawn by hand"
+
+
+@pytest.mark.parametrize("overwrite", [False, True])
+def test_old_results_stay_when_new_ones_cannot_be_made(tmp_path, model, noise, overwrite):
+    segment(model, noise, tmp_path / "out", replace(SOURCE, overlays=True))
+    before = masks(tmp_path / "out"), summary(tmp_path / "out")
+    noise[0].write_bytes(noise[0].read_bytes()[:50])
+    assert len(segment(model, noise, tmp_path / "out", replace(SOURCE, overwrite=overwrite)).problems) == 1
+    assert (masks(tmp_path / "out"), summary(tmp_path / "out")) == before
+    assert (tmp_path / "out/0_overlay.png").exists() and (tmp_path / "out/1_overlay.png").exists() != overwrite
+
+
+def test_another_folders_outputs_are_not_inputs(tmp_path, model, noise):
+    segment(model, [tmp_path / "in"], tmp_path / "in/first", replace(SOURCE, overlays=True))
+    assert segment(model, [tmp_path / "in"], tmp_path / "in/second", ADAPTING) == (6, 0, [])
+
+
+def test_an_edited_mask_is_not_scored_as_the_models(tmp_path, model):
+    picture = write_picture(tmp_path / "in/a.png")
+    write_picture(tmp_path / "truth/a.png", eye())
+    segment(model, [picture], tmp_path / "out", SOURCE)
+    write_picture(tmp_path / "out/a_mask.png", eye().clip(max=1))
+    outcome = segment(model, [picture], tmp_path / "out", replace(SOURCE, references=tmp_path / "truth"))
+    assert "edited" in outcome.problems[0] and "cup_dice" not in summary(tmp_path / "out")[0]
+
+
+@pytest.mark.parametrize(
+    ("scan", "reference", "paired"),
+    [("B/1", "A/1", False), ("A/1", "A/1", True), ("1", "A/1", True), ("A/1", "1", True), ("x/A/1", "A/1", True)],
+)
+def test_a_reference_from_another_subfolder_is_not_taken(tmp_path, model, scan, reference, paired):
+    for name, mask in ((scan, reference), ("other", "other")):
+        write_picture(tmp_path / f"in/{name}.png"), write_picture(tmp_path / f"truth/{mask}.png", eye())
+    segment(model, [tmp_path / "in"], tmp_path / "out", replace(SOURCE, references=tmp_path / "truth"))
+    (row,) = (row for row in summary(tmp_path / "out") if row["input"].endswith("1.png"))
+    assert bool(row["reference"]) == paired
