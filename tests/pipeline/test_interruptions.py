@@ -23,7 +23,8 @@ def test_twenty_kills_change_no_result(fresh, tmp_path):
     unbroken = fresh.copy(tmp_path / "unbroken")
     unbroken.snakemake()
     generator, kills, interrupted = random.Random(0), 0, set()
-    while kills < KILLS:
+    # Where a kill falls depends on the machine's speed, so go on until both kinds of job have been hit.
+    while kills < KILLS or (interrupted != {"models", "runs"} and kills < 3 * KILLS):
         project = fresh.copy(tmp_path / f"after-{kills}")
         for attempt in range(KILLS):
             process = project.start("snakemake", "--cores", 2, "--resources", "gpu=1")
