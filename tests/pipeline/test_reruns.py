@@ -87,11 +87,8 @@ def test_git_add_reaches_no_scan_and_no_result(finished):
         (finished / name).write_bytes(b"scan")
     finished.commit()
     tops = {name.split("/")[0] for name in finished.run("git", "ls-files").splitlines()}
-    assert tops == {"Snakefile", "config", "constraints.txt", "dvc.yaml", "edcp", "profiles", "workflow"} | {
-        ".dvc",
-        ".dvcignore",
-        ".gitignore",
-    }
+    laid_out = "Snakefile config constraints.txt docs dvc.yaml profiles workflow .dvc .dvcignore .gitignore"
+    assert tops == {"edcp", *laid_out.split()}
 
 
 def test_a_missing_set_stops_the_run_before_any_work_and_says_where_it_goes(fresh):
