@@ -10,5 +10,4 @@ def in_parallel(
     function: Callable[[Item], Result], items: Collection[Item], description: str, workers: int | None
 ) -> Iterator[Result]:
     """Results in order; with no number of `workers`, on every core that the process may use."""
-    cores = core_count()
-    return progress(map_ahead(function, items, workers or cores), description, len(items))
+    return progress(map_ahead(function, items, workers or core_count()), description, len(items))

@@ -7,9 +7,9 @@ import numpy as np
 
 from edcp.evaluation import streaming
 from edcp.evaluation.feed import Feed, Sample
-from edcp.evaluation.metrics import region_mask
 from edcp.evaluation.settings import Inputs, Row, Stream
 from edcp.evaluation.tuning import chosen_options
+from edcp.imaging.masks import covered
 from edcp.progress import progress
 
 MOST_DOMAINS = 4
@@ -34,7 +34,7 @@ def examples(row: Row, stream: Stream, inputs: Inputs, sweep: Path | None) -> li
         def keep(sample: Sample, prediction: streaming.Prediction) -> Example | None:
             if sample.visit.position not in shown:
                 return None
-            truth = np.stack([region_mask(sample.labels, labels) for labels in feed.task.regions.values()], axis=1)
+            truth = np.stack([covered(sample.labels, labels) for labels in feed.task.regions.values()], axis=1)
             return fullest_plane(sample.visit.domain, sample.images, truth, prediction.regions)
 
         adapter = feed.adapter(stream, row.method, chosen_options(row, sweep, stream.recipe))

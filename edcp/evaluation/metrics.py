@@ -1,12 +1,14 @@
 """Dice and surface distances of one region, in 2D or 3D."""
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 from scipy.ndimage import distance_transform_edt
 from scipy.spatial import KDTree
+
+from edcp.imaging.geometry import bounding_box
 
 # A search in a tree costs about as much as this many pixels of a distance transform, which wins on speckled masks.
 PIXELS_PER_SEARCH = 10
@@ -42,20 +44,6 @@ def score(predicted: np.ndarray, truth: np.ndarray, spacing: Sequence[float] | N
         hd95=float(max(np.percentile(there, 95), np.percentile(back, 95))),
         msd=float(np.concatenate([there, back]).mean()),
     )
-
-
-def region_mask(labels: np.ndarray, members: Iterable[int]) -> np.ndarray:
-    # A region has a few labels, and a comparison for each is several times as fast as np.isin.
-    mask = np.zeros(labels.shape, dtype=bool)
-    for label in members:
-        mask |= labels == label
-    return mask
-
-
-def bounding_box(mask: np.ndarray) -> tuple[slice, ...]:
-    axes = range(mask.ndim)
-    spans = [np.flatnonzero(mask.any(axis=tuple(other for other in axes if other != axis))) for axis in axes]
-    return tuple(slice(span[0], span[-1] + 1) for span in spans)
 
 
 def surface(mask: np.ndarray) -> np.ndarray:

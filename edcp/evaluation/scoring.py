@@ -7,10 +7,11 @@ import torch
 
 from edcp.adaptation.adapter import Adapter
 from edcp.evaluation.feed import Feed, Sample
-from edcp.evaluation.metrics import region_mask, score
+from edcp.evaluation.metrics import score
 from edcp.evaluation.records import METRICS, Record
 from edcp.evaluation.settings import Stream
 from edcp.evaluation.streaming import Prediction
+from edcp.imaging.masks import covered
 
 DIGITS = 6
 
@@ -39,7 +40,7 @@ def case_record(feed: Feed, sample: Sample, prediction: Prediction) -> Record:
     scores: Record = {}
     penalties = 0
     for index, (region, labels) in enumerate(feed.task.regions.items()):
-        predicted, truth = prediction.regions[scored, index], region_mask(sample.labels[scored], labels)
+        predicted, truth = prediction.regions[scored, index], covered(sample.labels[scored], labels)
         values = zip(METRICS, score(predicted, truth, sample.spacing), strict=True)
         scores |= {f"{metric}_{region}": round(value, DIGITS) for metric, value in values}
         penalties += bool(predicted.any() != truth.any())

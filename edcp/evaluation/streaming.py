@@ -1,7 +1,6 @@
 """The streaming loop, which the pipeline and `edcp segment` share."""
 
 import time
-from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import NamedTuple, Protocol, TypeVar
@@ -11,7 +10,7 @@ import torch
 
 from edcp.adaptation.adapter import Adapter
 from edcp.errors import InputError
-from edcp.imaging.parallel import core_count
+from edcp.imaging.parallel import ahead, core_count
 
 # Cases in flight on each side of the network: enough to keep a GPU busy, few enough for whole volumes.
 DEPTH = max(2, min(core_count() - 1, 6))
@@ -73,7 +72,7 @@ def stream(
     with ThreadPoolExecutor(DEPTH) as readers, ThreadPoolExecutor(DEPTH) as finishers:
 
         def predicted() -> Iterator[Future[Result]]:
-            for item, loading in ahead((item, readers.submit(load, item)) for item in items):
+            for item, loading in ahead(((item, readers.submit(load, item)) for item in items), DEPTH):
                 try:
                     loaded = loading.result()
                     prediction = predict(adapter, loaded.images, volume)
@@ -84,16 +83,5 @@ def stream(
                 else:
                     yield finishers.submit(finish, loaded, prediction)
 
-        for finishing in ahead(predicted()):
+        for finishing in ahead(predicted(), DEPTH):
             yield finishing.result()
-
-
-def ahead(items: Iterable[Item]) -> Iterator[Item]:
-    """The same items, drawn `DEPTH` before they are needed."""
-    waiting: deque[Item] = deque()
-    for item in items:
-        waiting.append(item)
-        if len(waiting) > DEPTH:
-            yield waiting.popleft()
-    while waiting:
-        yield waiting.popleft()

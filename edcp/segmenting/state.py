@@ -16,8 +16,7 @@ from edcp.files import file_digest, written_whole
 
 def load_state(adapter: Adapter, path: Path) -> None:
     try:
-        # Copies, because the file is replaced while the adapter lives.
-        adapter.load_state_dict({name: value.clone() for name, value in load_file(path).items()})
+        adapter.load_state_dict(load_file(path))
     except (SafetensorError, KeyError, OSError) as error:
         raise InputError(f"{path} is not a whole state file ({error})") from error
     except InputError as error:
@@ -27,7 +26,7 @@ def load_state(adapter: Adapter, path: Path) -> None:
 def save_state(adapter: Adapter, path: Path, announce: Callable[[str], None]) -> str:
     """Return the file's digest, which `announce` is told just before the file takes the place of the last."""
     with written_whole(path) as partial:
-        save_file({name: value.contiguous() for name, value in adapter.state_dict().items()}, partial)
+        save_file(adapter.state_dict(), partial)
         announce(digest := file_digest(partial))
     return digest
 

@@ -5,7 +5,8 @@ import pytest
 import torch
 from scipy import ndimage
 
-from edcp.evaluation.metrics import region_mask, score
+from edcp.evaluation.metrics import score
+from edcp.imaging.masks import covered
 
 
 def blobs(shape, seed):
@@ -50,4 +51,4 @@ def test_one_empty_mask_costs_the_diagonal():
 
 
 def test_a_region_covers_all_its_labels():
-    assert region_mask(np.array([0, 1, 2, 4]), (1, 4)).tolist() == [False, True, False, True]
+    assert covered(np.array([0, 1, 2, 4]), (1, 4)).tolist() == [False, True, False, True]
