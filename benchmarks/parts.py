@@ -22,7 +22,6 @@ from edcp.datasets.build import build_manifest
 from edcp.datasets.gather import gather
 from edcp.datasets.sources import Phantoms, Source
 from edcp.datasets.splits import write_split
-from edcp.evaluation.cost import peak_bytes
 from edcp.evaluation.metrics import score
 from edcp.evaluation.runs import run_streams
 from edcp.evaluation.settings import Inputs, Row, Stream
@@ -33,6 +32,7 @@ from edcp.imaging.store import CaseStore, write_store
 from edcp.networks.model_file import build_network
 from edcp.segmenting.run import Options, segment
 from edcp.tasks import TASKS
+from edcp.timing.memory import peak_bytes
 from edcp.training.batches import Batches
 from edcp.training.loop import READERS
 from edcp.training.loss import segmentation_loss, targets

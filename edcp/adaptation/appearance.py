@@ -3,7 +3,6 @@
 import torch
 from torch import Tensor
 from torch.nn.functional import conv2d, pad
-from torchvision.transforms.v2.functional import adjust_hue, adjust_saturation
 
 
 def uniform(random: torch.Generator, low: float, high: float) -> float:
@@ -41,14 +40,29 @@ def ssim(first: Tensor, second: Tensor, span: Tensor | float = 1.0) -> Tensor:
     return (luminance * (2 * (products - product_of_means) + c2) / (squares - squared_means + c2)).mean()
 
 
+def saturate(colours: Tensor, factor: float) -> Tensor:
+    red, green, blue = colours.split(1, 1)
+    return (0.2989 * red + 0.587 * green + 0.114 * blue).lerp(colours, factor).clamp(0, 1)
+
+
+def turn_hue(colours: Tensor, turns: float) -> Tensor:
+    """HSV's hue moved round its circle; the brightest and the darkest channel keep their values."""
+    red, green, blue = colours.split(1, 1)
+    brightest = colours.amax(1, keepdim=True)
+    chroma = (brightest - colours.amin(1, keepdim=True)).clamp(min=1e-12)
+    past_green = torch.where(green == brightest, blue - red + 2 * chroma, red - green + 4 * chroma)
+    sixths = torch.where(red == brightest, green - blue, past_green) / chroma + 6 * turns
+    around = torch.cat([sixths + 5, sixths + 3, sixths + 1], 1) % 6
+    return brightest - chroma * around.minimum(4 - around).clamp(0, 1)
+
+
 def jitter(image: Tensor, random: torch.Generator) -> Tensor:
     """EDCP's change of appearance: brightness, contrast and saturation by up to 0.4, hue by up to 0.1, and blur."""
     low, span = value_range(image)
     x = ((image - low) / span * uniform(random, 0.6, 1.4)).clamp(0, 1)
     x = x.mean().lerp(x, uniform(random, 0.6, 1.4)).clamp(0, 1)
     if x.shape[1] == 3:
-        colours = adjust_saturation(x.flatten(2, -2), uniform(random, 0.6, 1.4))
-        x = adjust_hue(colours, uniform(random, -0.1, 0.1)).reshape(x.shape)
+        x = turn_hue(saturate(x, uniform(random, 0.6, 1.4)), uniform(random, -0.1, 0.1))
     return blur(x, uniform(random, 0.1, 2.0)) * span + low
 
 

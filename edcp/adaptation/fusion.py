@@ -44,6 +44,14 @@ def fuse(traced: fx.GraphModule, frozen: Collection[Norm], dtype: torch.dtype) -
         alone = isinstance(source, fx.Node) and list(source.users) == [node]
         return conv if alone and isinstance(conv, FusedConvolution) and not conv.relu else None
 
+    def producers(node: fx.Node, source: object) -> list[FusedConvolution]:
+        """The same, or else all the convolutions that `source` joins, if it joins nothing else."""
+        if isinstance(source, fx.Node) and source.target is torch.cat and list(source.users) == [node]:
+            convs = [sole_producer(source, part) for part in source.all_input_nodes]
+        else:
+            convs = [sole_producer(node, source)]
+        return list(filter(None, convs)) if all(convs) else []
+
     def sole_consumer(node: fx.Node) -> FusedConvolution | None:
         """The convolution that comes next, if nothing else needs the output of `node`."""
         conv = layer(node.next)
@@ -69,8 +77,9 @@ def fuse(traced: fx.GraphModule, frozen: Collection[Norm], dtype: torch.dtype) -
                 conv.absorb_before(*_scale_and_shift(called))
                 bypass(node, source)
         elif node.target in RELUS or type(called) is nn.ReLU:
-            if conv := sole_producer(node, source):
-                conv.relu = True
+            if convs := producers(node, source):
+                for conv in convs:
+                    conv.relu = True
                 bypass(node, source)
         elif node.target is operator.add and node.prev in node.args and sole_producer(node, node.prev):
             others = [term for term in node.args if term is not node.prev and isinstance(term, fx.Node)]

@@ -43,8 +43,9 @@ class _BySlabs(torch.autograd.Function):
             inputs = (source[:, source_rows], *shared)
             leaves = [tensor.detach().requires_grad_(need) for tensor, need in zip(inputs, needed, strict=True)]
             with torch.enable_grad():
-                out = context.slab(rows, *leaves)
-            parts = torch.autograd.grad(out, [leaves[index] for index in totals], gradient[:, rows])
+                # Given the gradient apart, autograd would import SymPy to check its shape.
+                weighted = (context.slab(rows, *leaves) * gradient[:, rows]).sum()
+            parts = torch.autograd.grad(weighted, [leaves[index] for index in totals])
             for (index, total), part in zip(totals.items(), parts, strict=True):
                 (total if index else total[:, source_rows]).add_(part)
         return None, None, *map(totals.get, range(len(needed)))

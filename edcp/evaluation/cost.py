@@ -1,8 +1,6 @@
 """What a row costs for each case: time, passes through the network, and memory."""
 
 import json
-import resource
-import sys
 from pathlib import Path
 
 import torch
@@ -15,6 +13,7 @@ from edcp.evaluation.streaming import predict
 from edcp.evaluation.tuning import chosen_options
 from edcp.files import write_text
 from edcp.progress import progress
+from edcp.timing.memory import peak_bytes
 
 WARM_UP_CASES = 2
 
@@ -47,9 +46,3 @@ def measure(name: str, row: Row, stream: Stream, inputs: Inputs, out: Path, swee
         "threads": torch.get_num_threads(),
     }
     write_text(out, json.dumps(measurement, indent=2) + "\n")
-
-
-def peak_bytes(device: torch.device) -> int:
-    if device.type == "cuda":
-        return torch.cuda.max_memory_allocated(device)
-    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024)

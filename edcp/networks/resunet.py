@@ -2,9 +2,9 @@
 
 import torch
 from torch import Tensor, nn
-from torchvision.models import resnet34
 
 from edcp.networks.padding import padded
+from edcp.networks.resnet import ResNet34
 
 
 class Up(nn.Module):
@@ -15,20 +15,17 @@ class Up(nn.Module):
         self.bn = nn.BatchNorm2d(256)
 
     def forward(self, deep: Tensor, skip: Tensor) -> Tensor:
-        return self.bn(torch.cat([self.tr_conv(deep).relu_(), self.x_conv(skip).relu_()], dim=1))
+        return self.bn(torch.cat([self.tr_conv(deep), self.x_conv(skip)], dim=1).relu_())
 
 
 class ResUNet34(nn.Module):
-    """A U-Net on torchvision's ResNet-34: (N, in_channels, H, W) of any size to logits (N, out_channels, H, W)."""
+    """A U-Net on ResNet-34: (N, in_channels, H, W) of any size to logits (N, out_channels, H, W)."""
 
     default_activation = "sigmoid"
 
     def __init__(self, in_channels: int = 3, out_channels: int = 2) -> None:
         super().__init__()
-        self.res = resnet34()
-        del self.res.fc
-        if in_channels != 3:
-            self.res.conv1 = nn.Conv2d(in_channels, 64, 7, stride=2, padding=3, bias=False)
+        self.res = ResNet34(in_channels)
         self.up1 = Up(512, 256)
         self.up2 = Up(256, 128)
         self.up3 = Up(256, 64)
@@ -41,13 +38,9 @@ class ResUNet34(nn.Module):
         return padded(self._segment, image, multiple=32, spatial_dims=2)
 
     def _segment(self, image: Tensor) -> Tensor:
-        stem = self.res.relu(self.res.bn1(self.res.conv1(image)))
-        quarter = self.res.layer1(self.res.maxpool(stem))
-        eighth = self.res.layer2(quarter)
-        sixteenth = self.res.layer3(eighth)
-        deep = self.res.layer4(sixteenth)
-        for up, skip in ((self.up1, sixteenth), (self.up2, eighth), (self.up3, quarter), (self.up4, stem)):
-            deep = up(deep, skip)
+        *skips, deep = self.res(image)
+        for up in (self.up1, self.up2, self.up3, self.up4):
+            deep = up(deep, skips.pop())
         return self.seg_head(self.bnout(self.up5(deep)).relu_())
 
     def load_encoder(self, weights: dict[str, Tensor]) -> None:

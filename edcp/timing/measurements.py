@@ -11,20 +11,20 @@ from torch import Tensor
 
 from edcp.adaptation.adapter import adapt
 from edcp.datasets.phantoms.fundus import CAMERAS, eye
-from edcp.evaluation.cost import peak_bytes
 from edcp.hardware import choose_device, tune_process
 from edcp.networks.resunet import ResUNet34
 from edcp.timing.bench import Bench, Timing
+from edcp.timing.memory import peak_bytes
 
 DOMAINS = 3
-EYES = 10  # for each domain; a stream repeats them, so that its own images are no part of the peak memory
+EYES = 10  # for each domain; a stream repeats them and keeps them as bytes, so that they add little to the peak memory
 WARM_UP_IMAGES = 3
 
 
 def unit(bench: Bench) -> Timing:
     """One plain forward pass: eager, float32, the default memory format and allocator."""
     device = choose_device(bench.device)
-    model, image = ResUNet34().eval().to(device), _eyes(0, bench.size, 1).to(device)
+    model, image = ResUNet34().eval().to(device), _eyes(0, bench.size, 1).to(device) / 255
     with torch.no_grad():
         passes = [_seconds(partial(model, image), device) for _ in range(100 if device.type == "cuda" else 12)]
     hardware = torch.cuda.get_device_name(device) if device.type == "cuda" else f"{torch.get_num_threads()} CPU threads"
@@ -42,11 +42,11 @@ def stream(bench: Bench, method: str) -> Timing:
     adapter, warm_up = adapt(model, method, device=device, precision=bench.precision), 0.0
     del model  # the adapter has its own copy
     if device.type == "cuda":
-        adapter(torch.cat(images[:WARM_UP_IMAGES]))
+        adapter(torch.cat(images[:WARM_UP_IMAGES]) / 255)
         adapter.reset()
         warm_up, started = time.perf_counter() - started, time.perf_counter()
     for image in images:
-        adapter(image)
+        adapter(image / 255)
     seconds = (time.perf_counter() - started) / len(images)
     return Timing(seconds, peak_bytes(device), adapter.precision, adapter.updates, warm_up)
 
@@ -55,14 +55,14 @@ def _source_model() -> ResUNet34:
     """Random weights, which cost what trained ones do, with the statistics of the first camera."""
     torch.manual_seed(0)
     model = ResUNet34()
-    torch.optim.swa_utils.update_bn([_eyes(0, 96, 4)], model)
+    torch.optim.swa_utils.update_bn([_eyes(0, 96, 4) / 255], model)
     return model.eval()
 
 
 def _eyes(camera: int, size: int, count: int) -> Tensor:
     random = np.random.default_rng(camera)
     photographs = np.stack([eye(random, (size, size), CAMERAS[camera])[0] for _ in range(count)])
-    return torch.from_numpy(photographs).movedim(-1, 1).contiguous() / 255
+    return torch.from_numpy(photographs).movedim(-1, 1).contiguous()
 
 
 def _seconds(work: Callable[[], object], device: torch.device) -> float:

@@ -1,7 +1,8 @@
 import pytest
 import torch
+from torchvision.transforms.v2.functional import adjust_hue, adjust_saturation
 
-from edcp.adaptation.appearance import jitter, restyle, ssim
+from edcp.adaptation.appearance import jitter, restyle, saturate, ssim, turn_hue
 from edcp.adaptation.network import Network
 from edcp.adaptation.statistics import Mixed
 from tests.adaptation import by_hand
@@ -30,6 +31,13 @@ def test_the_layer_loss_and_its_gradient(dims, share, device):
     found, expected = (logits, rule.layer_loss()), by_hand.mixed(model, image, share)
     assert_close(found, expected)
     assert_close(*(1e3 * torch.autograd.grad(loss, image)[0] for _, loss in (found, expected)))
+
+
+@pytest.mark.parametrize("amount", [-0.4, -0.1, 0.0, 0.07, 0.4])
+def test_hue_and_saturation_equal_torchvisions(amount, device):
+    colours = torch.cat([noise(1, 3, 16, 16), noise(1, 3, 16, 16, seed=1).mul(2).round() / 2])  # with greys and ties
+    assert_close(turn_hue(colours.to(device), amount).cpu(), adjust_hue(colours, amount), 1e-5)
+    assert_close(saturate(colours.to(device), 1 + amount).cpu(), adjust_saturation(colours, 1 + amount), 1e-5)
 
 
 @pytest.mark.parametrize("change", [jitter, restyle])

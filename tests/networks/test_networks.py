@@ -28,7 +28,8 @@ def test_resunet_has_the_names_and_sizes_of_the_released_checkpoints(resunet):
 
 @torch.no_grad()
 def test_resunet_is_wired_as_vpttas(resunet):
-    image, res = noise(1, 3, 32, 64), resunet.res
+    image, res = noise(1, 3, 32, 64), resnet34().eval()
+    assert res.load_state_dict(resunet.res.state_dict(), strict=False).missing_keys == ["fc.weight", "fc.bias"]
     skips = [res.bn1(res.conv1(image)).relu()]
     for stage in (nn.Sequential(res.maxpool, res.layer1), res.layer2, res.layer3, res.layer4):
         skips.append(stage(skips[-1]))
