@@ -3,12 +3,14 @@
 import numpy as np
 from PIL import Image
 
-from edcp.imaging.geometry import Box, oriented
+from edcp.imaging.geometry import Box, bounding_box, oriented
 from edcp.imaging.scan import Scan, describe_shape
 from edcp.tasks import Task
 
 AFFINE_TOLERANCE = 0.01
 FULL = 255
+
+Window = tuple[float, float, float, float]
 
 
 def require_same_grid(mask: Scan, scan: Scan) -> None:
@@ -52,15 +54,25 @@ def restore_labels(regions: np.ndarray, scan: Scan, box: Box, task: Task) -> np.
         shares = np.stack(by_region, axis=1).reshape(len(planes), -1, *regions.shape[-2:])
     paint = _paint_exclusive if task.activation == "softmax" else _paint_overlapping
     for plane, small in zip(planes, shares, strict=True):
-        if small.any():
-            plane[:] = paint(np.stack([_resized(share, plane.shape) for share in small]), task)
+        if found := bounding_box(small.any(axis=0)):
+            part, source = _reach(found, small.shape[1:], plane.shape)
+            plane[part] = paint(np.stack([_resized(share, plane[part].shape, source) for share in small]), task)
     return labels
 
 
-def _resized(share: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
+def _reach(box: Box, old: tuple[int, ...], new: tuple[int, ...]) -> tuple[Box, Window]:
+    """The part of a resized plane that a box of the old plane can colour, and where that part lies in the old one."""
+    zoom = np.divide(new, old)
+    starts = np.maximum(np.floor([part.start - 1 for part in box] * zoom) - 1, 0).astype(int)
+    stops = np.minimum(np.ceil([part.stop + 1 for part in box] * zoom) + 1, new).astype(int)
+    (top, left), (bottom, right) = starts * old / new, stops * old / new
+    return tuple(map(slice, starts, stops)), (left, top, right, bottom)
+
+
+def _resized(share: np.ndarray, shape: tuple[int, ...], source: Window | None = None) -> np.ndarray:
     if not share.any():
         return np.zeros(shape, np.uint8)
-    return np.asarray(Image.fromarray(share).resize((shape[1], shape[0]), Image.Resampling.BILINEAR))
+    return np.asarray(Image.fromarray(share).resize((shape[1], shape[0]), Image.Resampling.BILINEAR, source))
 
 
 def _paint_exclusive(shares: np.ndarray, task: Task) -> np.ndarray:

@@ -1,7 +1,7 @@
 """Processed cases: one HDF5 file for each domain, the same bytes for the same input."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Self
+from typing import TYPE_CHECKING, NamedTuple, Self
 
 import h5py
 import numpy as np
@@ -19,26 +19,55 @@ if TYPE_CHECKING:
 VERSION = 1
 
 
+class _Slices(NamedTuple):
+    """The compressed rows of an array, by index. HDF5 reads a missing row as zeros."""
+
+    shape: tuple[int, ...]
+    dtype: np.dtype
+    rows: dict[int, bytes]
+
+
 def write_store(cases: "list[Case]", task: Task, path: Path, workers: int = 1) -> None:
     """Preprocess the cases on `workers` threads, holding only a few in memory."""
-    processed = map_ahead(lambda case: process_case(case.image, case.mask, task), cases, workers)
-    sliced = task.preprocessing.layout == "slices"
+
+    def prepare(case: "Case") -> tuple[dict[str, np.ndarray | _Slices], tuple[float, ...] | None]:
+        processed = process_case(case.image, case.mask, task)
+        arrays = {"images": processed.images, "labels": processed.labels}
+        # Slices are mostly empty and shrink several times; photographs would only become slower to read.
+        sliced = task.preprocessing.layout == "slices"
+        return {name: _compressed(array) if sliced else array for name, array in arrays.items()}, processed.spacing
+
+    prepared = progress(map_ahead(prepare, cases, workers), "Preprocessing", len(cases))
     with written_whole(Path(path)) as partial, h5py.File(partial, "w", locking=False) as file:
         file.attrs["version"] = VERSION
         file["names"] = np.array([case.name for case in cases], h5py.string_dtype())
         file["patients"] = np.array([case.patient for case in cases], h5py.string_dtype())
-        for index, case in enumerate(progress(processed, "Preprocessing", len(cases))):
+        for index, (arrays, spacing) in enumerate(prepared):
             group = file.create_group(f"cases/{index}")
-            _write_array(group, "images", case.images, sliced)
-            _write_array(group, "labels", case.labels, sliced)
-            if case.spacing:
-                group.attrs["spacing"] = case.spacing
+            for name, array in arrays.items():
+                _write_array(group, name, array)
+            if spacing:
+                group.attrs["spacing"] = spacing
 
 
-def _write_array(group: h5py.Group, name: str, array: np.ndarray, sliced: bool) -> None:
-    # Slices are mostly empty and shrink several times; photographs would only become slower to read.
-    options = {"chunks": (1, *array.shape[1:]), "compression": "lzf"} if sliced else {}
-    group.create_dataset(name, data=array, track_times=False, **options)
+def _compressed(array: np.ndarray) -> _Slices:
+    """HDF5's own filters take three times as long, and hold the interpreter's lock."""
+    from imagecodecs import zlibng_encode
+
+    rows = enumerate(np.ascontiguousarray(array))
+    return _Slices(array.shape, array.dtype, {at: bytes(zlibng_encode(row, 1)) for at, row in rows if row.any()})
+
+
+def _write_array(group: h5py.Group, name: str, array: np.ndarray | _Slices) -> None:
+    if isinstance(array, np.ndarray):
+        group.create_dataset(name, data=array, track_times=False)
+        return
+    row_shape = array.shape[1:]
+    dataset = group.create_dataset(
+        name, array.shape, array.dtype, chunks=(1, *row_shape), compression="gzip", track_times=False
+    )
+    for index, row in array.rows.items():
+        dataset.id.write_direct_chunk((index, *[0] * len(row_shape)), row)
 
 
 class CaseStore:

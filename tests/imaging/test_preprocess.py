@@ -150,6 +150,34 @@ def test_a_mask_that_does_not_fit_is_refused(tmp_path, change, cause):
         process_case(*write_volumes(tmp_path, **change), TASKS["brats"])
 
 
+@pytest.mark.parametrize("seed", range(8))
+def test_a_small_region_comes_back_as_if_the_whole_plane_were_resized(seed):
+    random = np.random.default_rng(seed)
+    shape, (top, left) = tuple(random.integers(9, 150, 2).tolist()), random.integers(0, 30, 2)
+    regions = np.zeros((1, 2, 32, 32), bool)
+    regions[0, 0, top : top + 9, left : left + 9] = True
+    regions &= random.random(regions.shape) < 0.8
+    whole = np.asarray(Image.fromarray(regions[0, 0] * np.uint8(255)).resize(shape[::-1], Image.Resampling.BILINEAR))
+    labels = restore_labels(regions, Scan(np.zeros(shape)), (slice(0, shape[0]), slice(0, shape[1])), TASKS["fundus"])
+    decided = np.abs(whole - 127.5) > 1
+    assert labels.any() and np.array_equal(labels[decided], whole[decided] > 127)
+
+
+def test_empty_slices_and_a_store_compressed_with_lzf_are_read_whole(tmp_path):
+    task, paths = task_like("brats", size=(8, 8)), write_volumes(tmp_path, VOLUME * (LABELS > 0))
+    write_store([Case("a", *paths, "A", "a")], task, tmp_path / "a.h5")
+    expected = process_case(*paths, task)
+    assert not expected.images[0].any()
+    for as_first_released in (False, True):
+        if as_first_released:
+            with h5py.File(tmp_path / "a.h5", "r+") as file:
+                del file["cases/0/images"]
+                file.create_dataset("cases/0/images", data=expected.images, chunks=(1, 1, 8, 8), compression="lzf")
+        with CaseStore(tmp_path / "a.h5") as store:
+            assert np.array_equal(store.images("a"), expected.images)
+            assert np.array_equal(store.labels("a"), expected.labels)
+
+
 def test_the_store_keeps_order_and_has_the_same_bytes_on_any_number_of_threads(tmp_path):
     task, paths = task_like("brats", size=(8, 8)), write_volumes(tmp_path)
     cases = [Case(name, *paths, "A", f"patient {name}") for name in ("z", "é/1", "a")]
