@@ -5,8 +5,8 @@ from collections.abc import Callable, Sequence
 
 import torch
 from torch import Tensor
-from torch.nn.functional import grid_sample
 
+from edcp.adaptation.sampling import sample
 from edcp.adaptation.slabs import by_slabs
 
 
@@ -44,9 +44,7 @@ def deform_conv_from(
             torch.add(start, along, alpha=2 / length)
             for start, along, length in zip(starts, offsets.unbind(1), size, strict=True)
         ]
-        # Kernel positions are the batch, because that is the axis over which a CPU samples in parallel.
-        copies = image.expand(len(offsets), *image.shape)
-        samples = grid_sample(copies, torch.stack(grid[::-1], 1).movedim(1, -1), align_corners=False)
+        samples = sample(image, grid)
         return (mixing @ samples.flatten(2).flatten(0, 1)).unflatten(1, samples.shape[2:])
 
     mixing, shape = weight.flatten(2).transpose(1, 2).flatten(1), (len(weight), *size)

@@ -33,10 +33,18 @@ def test_values_and_gradients_equal_torchvisions(side, slabs, device):
     assert_close(with_gradients(found, inputs), with_gradients(expected, inputs), 1e-9)
 
 
-def test_a_volume_is_sampled_trilinearly(slabs, device):
+@pytest.mark.parametrize("moved", [0, -4, 4, -50, 50])
+def test_a_volume_is_sampled_trilinearly(moved, slabs, device):
     inputs = operands((5, 3, 4))
+    inputs[1].data[:, ::3] += moved
     found = edcp.deform_conv(*(tensor.to(device) for tensor in inputs))
     assert_close(with_gradients(found, inputs), with_gradients(by_hand.deform_conv(*inputs), inputs), 1e-9)
+
+
+def test_float32_is_precise_in_a_deep_volume_and_nan_stays_nan():
+    inputs = [tensor.detach() for tensor in operands((150, 24, 4))]
+    assert_close(edcp.deform_conv(*(tensor.float() for tensor in inputs)).double(), edcp.deform_conv(*inputs), 1e-2)
+    assert edcp.deform_conv(inputs[0], inputs[1] * torch.nan, inputs[2]).isnan().all()
 
 
 def test_gradcheck_in_3d(slabs):
