@@ -182,14 +182,20 @@ def volumes(_):
     tune_process()
     lines = []
     for name, shape in [("brats", (155, 1, 240, 240)), ("heart", (1, 1, 144, 144, 144))]:
-        model, images = build_network(TASKS[name]).eval().to(DEVICE), torch.rand(shape, device=DEVICE)
+        model, images = build_network(TASKS[name]).to(DEVICE), torch.rand(shape, device=DEVICE)
+        torch.optim.swa_utils.update_bn([images[:2]], model)
         with torch.no_grad():
-            plain = seconds(lambda model=model, images=images: model(images[:1]), 5) * len(images)
-        for method in ("source", "edcp-plus"):
+            plain = seconds(lambda model=model, images=images: model.eval()(images[:1]), 5) * len(images)
+        # A dimmer volume is shifted, so edcp-plus tries it as it is and reversed.
+        for label, method, volume in [
+            ("source", "source", images),
+            ("edcp-plus", "edcp-plus", images),
+            ("edcp-plus when shifted", "edcp-plus", images / 4),
+        ]:
             adapter = edcp.adapt(model, method)
-            adapter.volume(images[:9])
-            taken = seconds(lambda adapter=adapter, images=images: adapter.volume(images))
-            lines.append(f"{name} {method} {taken / plain:.2f}")
+            adapter.volume(volume[:9])
+            taken = seconds(lambda adapter=adapter, volume=volume: adapter.volume(volume))
+            lines.append(f"{name} {label} {taken / plain:.2f}")
     return f"{', '.join(lines)} times plain passes over the volume"
 
 

@@ -22,6 +22,7 @@ rows:
   plus-no-balance: {method: edcp-plus, options: {balance: false}, group: plus-pictures}
   plus-no-statistics: {method: edcp-plus, options: {picture_depth: 0}, group: plus-pictures}
   plus-all-layers: {method: edcp-plus, options: {picture_depth: 1}, group: plus-pictures}
+  plus-whole-share: {method: edcp-plus, options: {picture_share: 1}, group: plus-pictures}
   plus-no-reversal: {method: edcp-plus, options: {reverse: false}, group: plus-volumes}
   plus-no-volume-statistics: {method: edcp-plus, options: {gate: 1000}, group: plus-volumes}
   plus-no-gate: {method: edcp-plus, options: {gate: 0, reversal_gate: 0}, group: plus-volumes}

@@ -15,7 +15,6 @@ from edcp.adaptation.guard import checked
 from edcp.adaptation.method import Method, State, evenly_spaced
 from edcp.adaptation.network import Network
 from edcp.adaptation.options import method_and_options
-from edcp.adaptation.statistics import shift_score
 from edcp.errors import InputError
 from edcp.hardware import choose_device, choose_precision
 from edcp.networks import outputs
@@ -78,8 +77,7 @@ class Adapter:
         if self._last is None:
             return math.nan
         with _ordinary_tensors(self.device):
-            (own,) = self._network.survey(self._last.to(self.device, torch.float32), 1)
-            return float(shift_score(self._network.layers[0], own))
+            return self._network.shift(self._last.to(self.device, torch.float32))
 
     @property
     def new_domain(self) -> bool:

@@ -4,6 +4,8 @@ All is worked out from the distances between signatures. Those matrices are too 
 would take longer than a GPU needs for the whole image.
 """
 
+from typing import NamedTuple
+
 import numpy as np
 import torch
 from torch import Tensor
@@ -11,9 +13,23 @@ from torch import Tensor
 from edcp.adaptation.method import State
 
 WINDOW = 48  # signatures kept
-RECENT = 4  # cases that must agree
 FEWEST_EARLIER = 3
-RIDGE = 0.03
+RIDGE = 0.01
+
+
+class Caution(NamedTuple):
+    """How many recent cases must agree, and the agreement to expect by chance: more after few earlier cases."""
+
+    recent: int
+    chance: float
+    least_chance: float
+
+    def by_chance(self, earlier: int) -> float:
+        return max(self.chance / (earlier + 1), self.least_chance)
+
+
+# Pictures come by the dozen, in runs that look alike. A site may send only a handful of volumes.
+PICTURES, VOLUMES = Caution(5, 3, 0), Caution(4, 1, 0.15)
 
 
 def start_watching() -> State:
@@ -25,7 +41,7 @@ def start_watching() -> State:
     }
 
 
-def watch(state: State, signature: Tensor, threshold: float) -> State:
+def watch(state: State, signature: Tensor, threshold: float, caution: Caution) -> State:
     """Add a case's signature, and mark a new domain if the recent cases all depart from the earlier ones alike."""
     kept = state["signatures"].numpy().reshape(-1, len(signature))[1 - WINDOW :]
     signatures = np.vstack([kept, signature.numpy()])
@@ -33,29 +49,32 @@ def watch(state: State, signature: Tensor, threshold: float) -> State:
     distances[:-1, :-1] = state["distances"].numpy()[1 - WINDOW :, 1 - WINDOW :]
     distances[-1] = distances[:, -1] = np.square(signatures - signatures[-1]).sum(1)
     in_domain = min(int(state["in domain"]) + 1, WINDOW)
-    changed = in_domain >= FEWEST_EARLIER + RECENT and agreement(distances, in_domain) > threshold
+    earlier = in_domain - caution.recent
+    changed = earlier >= FEWEST_EARLIER and (
+        agreement(distances, earlier, caution.recent) > threshold + caution.by_chance(earlier)
+    )
     return state | {
         "signatures": torch.from_numpy(signatures),
         "distances": torch.from_numpy(distances),
         # The oldest of the recent cases may still be from before the change.
-        "in domain": torch.tensor(RECENT // 2 if changed else in_domain),
+        "in domain": torch.tensor(caution.recent - 2 if changed else in_domain),
         "new domain": torch.tensor(changed),
     }
 
 
-def agreement(distances: np.ndarray, in_domain: int) -> float:
-    """The mean cosine between the recent cases' departures from their domain's mean, less what chance gives.
+def agreement(distances: np.ndarray, earlier: int, recent: int) -> float:
+    """The mean cosine between the recent cases' departures from their domain's mean.
 
     Patients differ from each other as much as cameras do, but along other directions. Steps from one case to the
     next show the patients' directions, and the cosine is taken with those damped (by the Woodbury identity).
     """
     cases = np.eye(len(distances))
-    reference = cases[-in_domain:-RECENT]
-    differences = np.vstack([cases[-RECENT:] - reference.mean(0), np.diff(cases[:-RECENT], axis=0)])
+    reference = cases[-earlier - recent : -recent]
+    differences = np.vstack([cases[-recent:] - reference.mean(0), np.diff(cases[:-recent], axis=0)])
     products = differences @ distances @ differences.T / -2
-    departures, across, steps = products[:RECENT, :RECENT], products[RECENT:, :RECENT], products[RECENT:, RECENT:]
+    departures, across, steps = products[:recent, :recent], products[recent:, :recent], products[recent:, recent:]
     ridge = (RIDGE * steps.diagonal().mean() + 1e-9) * np.eye(len(steps))
     damped = departures - across.T @ np.linalg.solve(steps + ridge, across)
     lengths = np.sqrt(damped.diagonal().clip(min=1e-9))
     cosines = damped / np.outer(lengths, lengths)
-    return float(cosines.sum() - cosines.trace()) / (RECENT * (RECENT - 1)) - 1 / (len(reference) + 1)
+    return float(cosines.sum() - cosines.trace()) / (recent * (recent - 1))

@@ -13,7 +13,7 @@ from torch.func import functional_call
 from edcp.adaptation import fusion
 from edcp.adaptation.inspection import fingerprint, main_output, require_logits
 from edcp.adaptation.precision import tune_convolutions
-from edcp.adaptation.statistics import Mixed, Moments, Norm, Rule, running
+from edcp.adaptation.statistics import Mixed, Moments, Norm, Rule, running, shift_score
 from edcp.errors import InputError
 from edcp.hardware import channels_last
 from edcp.networks.padding import padded
@@ -64,10 +64,10 @@ class Network:
         self.passes["forward"] += len(images) * (depth == len(self.layers))
 
         def rule(layer: Norm, x: Tensor) -> Tensor:
-            normalised = mixed(layer, x)
-            if len(mixed.seen) == depth:
-                raise _Enough
-            return normalised
+            if len(mixed.seen.keys() | {layer}) < depth:
+                return mixed(layer, x)
+            mixed.note(layer, x)
+            raise _Enough
 
         with suppress(_Enough):
             self._run(self.module, images, rule)
@@ -77,6 +77,10 @@ class Network:
         mixed = Mixed(share)
         self.visit(images, mixed, depth)
         return list(mixed.seen.values())
+
+    def shift(self, images: Tensor) -> float:
+        """The shift score at the first layer."""
+        return float(shift_score(self.layers[0], self.survey(images, 1)[0]))
 
     def explore(self, image: Tensor) -> None:
         """Learn from a small input the order of the layers, and what multiple the model needs its sizes to be."""

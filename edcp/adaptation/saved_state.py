@@ -9,7 +9,9 @@ from torch import Tensor
 from edcp.adaptation.method import State
 from edcp.errors import InputError
 
-VERSION = 1
+VERSION = 2
+# Version 1 of edcp-plus had other defaults for these, and all that it stored holds under the new ones.
+RETUNED = ("picture_share", "gate", "reversal_gate", "change_threshold")
 
 
 class Identity(NamedTuple):
@@ -46,6 +48,8 @@ def unpack(identity: Identity, tensors: dict[str, Tensor]) -> Saved:
         raise InputError(f"the state is of the method {header['method']}, not {identity.method}")
     if header["model"] != identity.model:
         raise InputError("the state is of another model")
+    if version == 1 and identity.method == "edcp-plus":
+        header["options"] |= {name: identity.options[name] for name in RETUNED}
     if header["options"] != identity.options:
         raise InputError(f"the state is of other options: {header['options']}, not {identity.options}")
     state = {name.removeprefix("state."): value for name, value in tensors.items() if name.startswith("state.")}

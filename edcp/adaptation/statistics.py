@@ -89,8 +89,11 @@ class Mixed:
         self.seen: dict[Norm, Moments] = {}
 
     def __call__(self, layer: Norm, x: Tensor) -> Tensor:
+        return layer.normalise(x, *layer.blend(self.note(layer, x), self.share))
+
+    def note(self, layer: Norm, x: Tensor) -> Moments:
         self.seen[layer] = moments(x) if has_spread(x) else (layer.running_mean, layer.running_var)
-        return layer.normalise(x, *layer.blend(self.seen[layer], self.share))
+        return self.seen[layer]
 
     def layer_loss(self) -> Tensor:
         """The mean over layers and channels of |mean - running mean| + |deviation - running deviation|."""
@@ -117,12 +120,8 @@ def warm_up_share(images_seen: Tensor) -> Tensor:
     return 1 / (1 + images_seen.sqrt() / 5)
 
 
-def log_spread(layer: Norm, own: Moments) -> Tensor:
-    """The logarithm of each channel's deviation over the source's."""
-    return ((own[1] + layer.eps) / (layer.running_var + layer.eps)).log() / 2
-
-
 def shift_score(layer: Norm, own: Moments) -> Tensor:
     """How far the channels' means (in source deviations) and log deviations are from the source's, on average."""
     moved = (own[0] - layer.running_mean) / (layer.running_var + layer.eps).sqrt()
-    return (moved.abs() + log_spread(layer, own).abs()).mean() / 2
+    spread = ((own[1] + layer.eps) / (layer.running_var + layer.eps)).log() / 2
+    return (moved.abs() + spread.abs()).mean() / 2

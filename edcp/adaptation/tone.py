@@ -7,7 +7,7 @@ from torch.nn.functional import pad
 from edcp.adaptation.network import Network
 
 MOST_GAIN = 4.0
-CONTRAST, SKEW = 0.3, 0.4
+CONTRAST, SKEW = 0.24, 0.4
 
 
 def source_colour(network: Network, image: Tensor) -> Tensor:

@@ -8,31 +8,35 @@ from pydantic import Field, NonNegativeFloat
 from torch import Tensor
 
 from edcp.adaptation import tone
-from edcp.adaptation.change import start_watching, watch
+from edcp.adaptation.change import PICTURES, VOLUMES, start_watching, watch
 from edcp.adaptation.method import Method, State, Step, evenly_spaced
 from edcp.adaptation.replay import replayed
-from edcp.adaptation.statistics import Mixed, Moments, fixed, log_spread, shift_score, side_by_side
+from edcp.adaptation.statistics import Mixed, Moments, fixed, side_by_side
+from edcp.networks.outputs import doubt
 
 SIGNATURE_LAYERS = 7
 FILLED = 0.75  # the least share of a picture that holds signal, for its statistics to tell its camera
-CLEARLY_BETTER = 0.85
+CLEARLY_SURER = 0.9
+
+Share = Annotated[float, Field(ge=0, le=1)]
 
 
 @dataclass
 class EdcpPlus(Method):
-    """A picture is given the source's colour, and its own statistics in the first `picture_depth` of the layers.
+    """A picture is given the source's colour, and mostly its own statistics in the first `picture_depth` of the layers.
 
-    A volume gets its own statistics in the first `volume_depth` of the layers if its shift score is above `gate`.
-    Above `reversal_gate` its contrast may be reversed as well, if that fits those layers clearly better.
+    A volume whose shift score is above `reversal_gate` has its contrast reversed, if the network is then clearly surer
+    of what it finds. If it is reversed or above `gate`, it has its own statistics in the first `volume_depth`.
     """
 
-    picture_depth: Annotated[float, Field(ge=0, le=1)] = 0.25
-    volume_depth: Annotated[float, Field(ge=0, le=1)] = 0.4
-    gate: NonNegativeFloat = 0.2
-    reversal_gate: NonNegativeFloat = 0.13
+    picture_depth: Share = 0.25
+    picture_share: Share = 0.85
+    volume_depth: Share = 0.4
+    gate: NonNegativeFloat = 0.5
+    reversal_gate: NonNegativeFloat = 0.1
     balance: bool = True
     reverse: bool = True
-    change_threshold: float = 0.275
+    change_threshold: float = 0.15
 
     def prepare(self, image: Tensor) -> None:
         count = len(self.network.layers)
@@ -49,27 +53,42 @@ class EdcpPlus(Method):
             return Step(self.predict_surveyed(state, image), state)
         if image.ndim == 5:
             state, found = self.volume(state, image)
-            return Step(self.predict_surveyed(found, image), state)
+            # A 3D volume is its own sample, so a trial has already predicted it.
+            return Step(found["logits"] if "logits" in found else self.predict_surveyed(found, image), state)
         logits, signature = self.predict_picture(image)
         return Step(logits, state, signature=signature)
 
     def observe(self, state: State, signature: Tensor) -> State:
-        return watch(state, signature, self.change_threshold)
+        return watch(state, signature, self.change_threshold, PICTURES)
 
     def slices_are_independent(self) -> bool:
         return True
 
     def volume(self, state: State, slices: Tensor) -> tuple[State, State]:
         sample = evenly_spaced(slices).to(self.network.device)
-        own = self.network.survey(sample, max(self.volume_layers, 1))
-        state, found = self.observe(state, self.signature(own).cpu()), {"surveyed": torch.tensor(True)}
-        shift = float(shift_score(self.network.layers[0], own[0])) if self.volume_layers else 0
-        if self.reverse and shift > self.reversal_gate:
+        own = self.network.survey(sample if sample.ndim == 4 else middle_slab(sample), self.signature_layers)
+        state = watch(state, self.signature(own).cpu(), self.change_threshold, VOLUMES)
+        return state, {"surveyed": torch.tensor(True)} | (self.correction(sample) if self.volume_layers else {})
+
+    def correction(self, sample: Tensor) -> State:
+        shift = self.network.shift(sample)
+        may_reverse = self.reverse and shift > self.reversal_gate
+        if not may_reverse and not shift > self.gate:
+            return {}
+        as_it_is = self.trial(sample)
+        if may_reverse:
             levels = tone.tissue_levels(sample)
-            other = self.network.survey(tone.reversed_contrast(sample, levels), self.volume_layers)
-            if self.misfit(other) < CLEARLY_BETTER * self.misfit(own):
-                return state, found | {"levels": levels, "statistics": side_by_side(other)}
-        return state, found | ({"statistics": side_by_side(own)} if shift > self.gate else {})
+            other = self.trial(tone.reversed_contrast(sample, levels))
+            # Both have their own statistics, so that contrast alone decides. Where either finds nothing, this is false.
+            if other["doubt"] < CLEARLY_SURER * as_it_is["doubt"]:
+                return other | {"levels": levels}
+        return as_it_is if shift > self.gate else {}
+
+    def trial(self, sample: Tensor) -> State:
+        own = Mixed(1.0)
+        logits = self.network(sample, own, depth=self.volume_layers)
+        statistics = side_by_side(list(own.seen.values()))
+        return {"logits": logits, "doubt": doubt(logits, self.network.activation), "statistics": statistics}
 
     @replayed
     def predict_picture(self, image: Tensor) -> tuple[Tensor, Tensor]:
@@ -77,7 +96,7 @@ class EdcpPlus(Method):
         filled = (image > image.amin()).float().mean() >= FILLED
         if self.colour is not None:
             image = tone.balanced(image, self.colour).where(filled, image)
-        rule = Mixed(filled.float() * (self.picture_layers > 0))
+        rule = Mixed(filled * (self.picture_share if self.picture_layers else 0.0))
         logits = self.network(image, rule, depth=max(self.picture_layers, 1))
         return logits, self.signature(list(rule.seen.values()))
 
@@ -96,7 +115,8 @@ class EdcpPlus(Method):
         """How strongly each early channel responds: this tells cameras and scanners apart."""
         return (torch.cat([variance for _, variance in own[: self.signature_layers]]) + 1e-5).log()
 
-    def misfit(self, own: list[Moments]) -> Tensor:
-        """What normalising the earlier layers has left wrong in each later one. Gain and offset cannot change it."""
-        gaps = [log_spread(layer, found).abs().mean() for layer, found in zip(self.network.layers, own, strict=False)]
-        return torch.stack(gaps[1:] or gaps).mean()
+
+def middle_slab(volume: Tensor) -> Tensor:
+    """An eighth of the first axis, and at least 16 planes: enough for a signature."""
+    planes = min(max(16, volume.shape[2] // 8), volume.shape[2])
+    return volume.narrow(2, (volume.shape[2] - planes) // 2, planes)

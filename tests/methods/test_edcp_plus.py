@@ -1,9 +1,13 @@
+import copy
+import json
+
 import numpy as np
 import pytest
 import torch
 from torch import nn
-from torch.nn.functional import avg_pool2d, avg_pool3d, interpolate, pad
+from torch.nn.functional import avg_pool2d, avg_pool3d, cross_entropy, interpolate, pad
 
+from edcp import InputError
 from edcp.datasets.phantoms.fundus import CAMERAS, eye
 from tests.adaptation import by_hand
 from tests.adaptation.tiny import adapt, assert_close, fitted, noise
@@ -36,9 +40,29 @@ def head(dims, seed=0, reverse=False):
     return tissue * pool((tissue > 0).float(), 3, 1, 1) ** 2
 
 
+def bright_spots(volume):
+    return volume > 0.7
+
+
+def trained(source):
+    model = chain(source, width=8).train()
+    optimiser = torch.optim.Adam(model.parameters(), 0.03)
+    for _ in range(40):
+        optimiser.zero_grad()
+        cross_entropy(model(source), bright_spots(source)[:, 0].long()).backward()
+        optimiser.step()
+    torch.optim.swa_utils.update_bn([source], model)
+    return model.eval()
+
+
 @pytest.fixture(scope="module")
 def brains():
-    return {2: chain(head(2)), 3: chain(head(3), width=8)}
+    return {dims: trained(head(dims)) for dims in (2, 3)}
+
+
+def dice(logits, truth):
+    found = logits[:, 1:] > logits[:, :1]
+    return 2 * (found & truth).sum() / (found.sum() + truth.sum())
 
 
 def whole(adapter, volume):
@@ -69,9 +93,10 @@ def test_a_picture_gets_the_sources_mean_colour(device):
 
 
 @pytest.mark.parametrize(("depth", "layers"), [(0, 0), (0.3, 3), (1, 10)])
-def test_a_picture_has_its_own_statistics_in_the_first_layers(fundus, depth, layers, device):
-    adapter = adapt(fundus, "edcp-plus", device, balance=False, picture_depth=depth)
-    assert_close(adapter(eyes(2, 1)), by_hand.mixed(fundus, eyes(2, 1), 1, layers)[0], 2e-3)
+@pytest.mark.parametrize("share", [0.6, 1])
+def test_a_picture_has_its_own_statistics_in_the_first_layers(fundus, depth, layers, share, device):
+    adapter = adapt(fundus, "edcp-plus", device, balance=False, picture_depth=depth, picture_share=share)
+    assert_close(adapter(eyes(2, 1)), by_hand.mixed(fundus, eyes(2, 1), share, layers)[0], 2e-3)
 
 
 def test_a_z_scored_picture_is_not_balanced(fundus, device):
@@ -93,15 +118,28 @@ def test_an_unshifted_volume_is_untouched(brains, dims, device):
 
 def test_a_dimmer_volume_gets_its_own_statistics_and_is_not_reversed(brains, dims, device):
     model, volume = brains[dims], 0.4 * head(dims, 1)
-    adapter = adapt(model, "edcp-plus", device, volume_depth=0.4)
+    adapter = adapt(model, "edcp-plus", device, gate=0.2)
     assert_close(whole(adapter, volume), by_hand.mixed(model, volume, 1, 4)[0], 2e-3)
 
 
 def test_a_reversed_volume_is_recognised(brains, dims, device):
-    model = brains[dims]
-    adapters = [adapt(model, "edcp-plus", device, reverse=reverse) for reverse in (True, False)]
-    errors = [(whole(adapter, head(dims, 1, reverse=True)) - model(head(dims, 1))).norm() for adapter in adapters]
-    assert errors[0] < 0.95 * errors[1]
+    truth, volume = bright_spots(head(dims, 1)), head(dims, 1, reverse=True)
+    adapters = [adapt(brains[dims], "edcp-plus", device, reverse=reverse) for reverse in (True, False)]
+    with_reversal, without = (dice(whole(adapter, volume), truth) for adapter in adapters)
+    assert with_reversal > 0.7 > 0.1 > without
+
+
+def test_a_shifted_volume_that_needs_no_reversal_is_untouched_below_the_gate(brains, dims, device):
+    model, volume = brains[dims], 0.7 * head(dims, 1)
+    adapter = adapt(model, "edcp-plus", device)
+    assert_close(whole(adapter, volume), model(volume))
+    assert adapter.options["reversal_gate"] < adapter.shift and adapter.forward_passes == 3 * len(volume)
+
+
+def test_a_volume_in_which_nothing_is_found_is_not_reversed(brains, dims, device):
+    model, volume = copy.deepcopy(brains[dims]), head(dims, 1, reverse=True)
+    model[-1].bias.data[1] -= 1000
+    assert_close(whole(adapt(model, "edcp-plus", device, gate=1000, reversal_gate=0), volume), model(volume))
 
 
 @pytest.fixture
@@ -130,6 +168,14 @@ def test_each_change_of_camera_is_marked_once_within_five_images(watcher):
         assert sum(found[:5]) == sum(found) == 1, (camera, found)
 
 
+def test_a_change_is_marked_after_only_five_volumes(watcher):
+    adapter, found = watcher(), []
+    for camera, patient in np.ndindex(3, 5):
+        adapter.volume(eyes(1 + camera, 2, seed=patient))
+        found.append(adapter.new_domain)
+    assert np.reshape(found, (3, 5)).sum(1).tolist() == [0, 1, 1]
+
+
 def test_a_steady_stream_raises_at_most_one_alarm_in_a_hundred(watcher):
     assert sum(marks(watcher(), eyes(2, 100))) <= 1
 
@@ -144,3 +190,20 @@ def test_a_change_is_noticed_across_a_stored_state(watcher):
     second.load_state_dict(first.state_dict())
     found = marks(second, eyes(2, 5))
     assert any(found) and found == marks(first, eyes(2, 5))
+
+
+def test_a_state_of_version_1_opens_with_its_signatures(watcher):
+    first, second = watcher(), watcher()
+    first(eyes(1, 20))
+    state = first.state_dict()
+    options = {"picture_depth": 1.0, "volume_depth": 1.0, "gate": 0.2, "reversal_gate": 0.13, "balance": True}
+    options |= {"reverse": True, "change_threshold": 0.275, "activation": "softmax"}
+
+    def stored(**changes):
+        header = json.loads(bytes(state["header"].tolist())) | {"version": 1, "options": options | changes}
+        return state | {"header": torch.tensor(list(json.dumps(header).encode()), dtype=torch.uint8)}
+
+    second.load_state_dict(stored())
+    assert_close(second.state_dict(), state, 0)
+    with pytest.raises(InputError, match="other options"):
+        second.load_state_dict(stored(balance=False))
