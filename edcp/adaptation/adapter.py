@@ -12,14 +12,12 @@ from torch import Tensor, nn
 from edcp.adaptation import saved_state
 from edcp.adaptation.catalogue import DEFAULT_METHOD
 from edcp.adaptation.guard import checked
-from edcp.adaptation.method import Method, State, evenly_spaced
+from edcp.adaptation.method import Method, State, evenly_spaced, slices_at_once
 from edcp.adaptation.network import Network
 from edcp.adaptation.options import method_and_options
 from edcp.errors import InputError
 from edcp.hardware import choose_device, choose_precision
 from edcp.networks import outputs
-
-PIXELS_AT_ONCE = 2**19
 
 
 def adapt(
@@ -160,7 +158,7 @@ class Adapter:
         if volume and images.ndim == 4:
             self._state, passing = method.volume(self._state, images)
             if method.slices_are_independent():
-                at_once = max(1, PIXELS_AT_ONCE // images.shape[2:].numel())
+                at_once = slices_at_once(images)
         for start in range(0, len(images), at_once):
             part = images[start : start + at_once].to(self.device, non_blocking=True)
             step = method.step(self._state | passing, part)

@@ -9,6 +9,8 @@ from torch import Tensor
 
 from edcp.adaptation.network import Network
 
+PIXELS_AT_ONCE = 2**19
+
 State = dict[str, Tensor]
 """All that a method has learned. Entries are replaced, never changed in place, so a bad step can be dropped."""
 
@@ -66,6 +68,10 @@ def split(vector: Tensor, like: dict[str, Tensor]) -> dict[str, Tensor]:
 
 def variable(tensor: Tensor) -> Tensor:
     return tensor.detach().requires_grad_()
+
+
+def slices_at_once(slices: Tensor) -> int:
+    return max(1, PIXELS_AT_ONCE // slices.shape[2:].numel())
 
 
 def evenly_spaced(slices: Tensor, most: int | None = None) -> Tensor:

@@ -10,8 +10,6 @@ from edcp.adaptation.method import State
 from edcp.errors import InputError
 
 VERSION = 2
-# Version 1 of edcp-plus had other defaults for these, and all that it stored holds under the new ones.
-RETUNED = ("picture_share", "gate", "reversal_gate", "change_threshold")
 
 
 class Identity(NamedTuple):
@@ -48,12 +46,20 @@ def unpack(identity: Identity, tensors: dict[str, Tensor]) -> Saved:
         raise InputError(f"the state is of the method {header['method']}, not {identity.method}")
     if header["model"] != identity.model:
         raise InputError("the state is of another model")
+    state = {name.removeprefix("state."): value for name, value in tensors.items() if name.startswith("state.")}
     if version == 1 and identity.method == "edcp-plus":
-        header["options"] |= {name: identity.options[name] for name in RETUNED}
+        _upgrade_edcp_plus(header, state, identity)
     if header["options"] != identity.options:
         raise InputError(f"the state is of other options: {header['options']}, not {identity.options}")
-    state = {name.removeprefix("state."): value for name, value in tensors.items() if name.startswith("state.")}
     return Saved(state, random, tuple(header["counts"]), tuple(header["kind"]))
+
+
+def _upgrade_edcp_plus(header: dict[str, Any], state: State, identity: Identity) -> None:
+    """Version 1 had other defaults for these options, and took a 3D volume's signature from the whole of it."""
+    retuned = ("picture_share", "gate", "reversal_gate", "change_threshold")
+    header["options"] |= {name: identity.options[name] for name in retuned}
+    if header["kind"][1:] == [3]:
+        state["in domain"] = torch.tensor(0)
 
 
 def placed_like(fresh: State, stored: State) -> State:

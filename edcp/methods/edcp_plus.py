@@ -9,7 +9,7 @@ from torch import Tensor
 
 from edcp.adaptation import tone
 from edcp.adaptation.change import PICTURES, VOLUMES, start_watching, watch
-from edcp.adaptation.method import Method, State, Step, evenly_spaced
+from edcp.adaptation.method import Method, State, Step, evenly_spaced, slices_at_once
 from edcp.adaptation.replay import replayed
 from edcp.adaptation.statistics import Mixed, Moments, fixed, side_by_side
 from edcp.networks.outputs import doubt
@@ -17,6 +17,7 @@ from edcp.networks.outputs import doubt
 SIGNATURE_LAYERS = 7
 FILLED = 0.75  # the least share of a picture that holds signal, for its statistics to tell its camera
 CLEARLY_SURER = 0.9
+MOST_PARTS_TOGETHER = 3
 
 Share = Annotated[float, Field(ge=0, le=1)]
 
@@ -85,9 +86,14 @@ class EdcpPlus(Method):
         return as_it_is if shift > self.gate else {}
 
     def trial(self, sample: Tensor) -> State:
-        own = Mixed(1.0)
-        logits = self.network(sample, own, depth=self.volume_layers)
-        statistics = side_by_side(list(own.seen.values()))
+        own, parts = Mixed(1.0), sample.split(slices_at_once(sample))
+        if len(parts) <= MOST_PARTS_TOGETHER:
+            logits = self.network(sample, own, depth=self.volume_layers)
+            statistics = side_by_side(list(own.seen.values()))
+        else:
+            # Only the early layers have to see all slices together.
+            statistics = side_by_side(self.network.survey(sample, self.volume_layers))
+            logits = torch.cat([self.predict({"statistics": statistics}, part) for part in parts])
         return {"logits": logits, "doubt": doubt(logits, self.network.activation), "statistics": statistics}
 
     @replayed

@@ -39,7 +39,7 @@ def test_a_batch_is_its_images_one_by_one_and_reset_starts_afresh(method, device
 
 @pytest.mark.parametrize("method", ["source", "norm", "tent", "edcp"])
 def test_a_volume_is_its_slices_one_by_one(method, device, monkeypatch):
-    monkeypatch.setattr("edcp.adaptation.adapter.PIXELS_AT_ONCE", 800)
+    monkeypatch.setattr("edcp.adaptation.method.PIXELS_AT_ONCE", 800)
     assert_close(adapt(tiny(), method, device).volume(stream(5)), adapt(tiny(), method, device)(stream(5)))
 
 

@@ -41,10 +41,20 @@ def test_a_volume_is_sampled_trilinearly(moved, slabs, device):
     assert_close(with_gradients(found, inputs), with_gradients(by_hand.deform_conv(*inputs), inputs), 1e-9)
 
 
-def test_float32_is_precise_in_a_deep_volume_and_nan_stays_nan():
-    inputs = [tensor.detach() for tensor in operands((150, 24, 4))]
-    assert_close(edcp.deform_conv(*(tensor.float() for tensor in inputs)).double(), edcp.deform_conv(*inputs), 1e-2)
-    assert edcp.deform_conv(inputs[0], inputs[1] * torch.nan, inputs[2]).isnan().all()
+@pytest.mark.parametrize(
+    ("size", "dtype", "tolerance"),
+    [((16, 16, 16), torch.float32, 1e-4), ((150, 140, 2), torch.float32, 1e-4), ((16, 16, 16), torch.bfloat16, 1e-2)],
+)
+def test_a_volume_is_sampled_as_precisely_as_its_type_allows(size, dtype, tolerance):
+    x, weight = noise(1, 1, *size).to(dtype), torch.ones(1, 1, 1, 1, 1, dtype=dtype)
+    assert_close(edcp.deform_conv(x, x.new_zeros(1, 3, *size), weight), x, tolerance)
+
+
+def test_a_nan_offset_spoils_only_its_own_voxel():
+    x, offsets, weight, _ = (tensor.detach() for tensor in operands((4, 4, 4)))
+    expected = edcp.deform_conv(x, offsets, weight)
+    offsets[0, 0, 0, 0, 0] = torch.nan
+    assert_close(edcp.deform_conv(x, offsets, weight).flatten(2)[..., 1:], expected.flatten(2)[..., 1:], 1e-9)
 
 
 def test_gradcheck_in_3d(slabs):

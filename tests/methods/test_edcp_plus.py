@@ -45,11 +45,13 @@ def bright_spots(volume):
 
 
 def trained(source):
-    model = chain(source, width=8).train()
+    model, few = chain(source, width=8).train(), source[:4]
+    if source.ndim == 5:  # two corners train ten times as fast
+        few = torch.cat([source[..., :18, :18, :18], source[..., 18:, 18:, 18:]])
     optimiser = torch.optim.Adam(model.parameters(), 0.03)
     for _ in range(40):
         optimiser.zero_grad()
-        cross_entropy(model(source), bright_spots(source)[:, 0].long()).backward()
+        cross_entropy(model(few), bright_spots(few)[:, 0].long()).backward()
         optimiser.step()
     torch.optim.swa_utils.update_bn([source], model)
     return model.eval()
@@ -129,6 +131,16 @@ def test_a_reversed_volume_is_recognised(brains, dims, device):
     assert with_reversal > 0.7 > 0.1 > without
 
 
+def test_large_slices_are_tried_a_few_at_a_time_with_the_same_result(brains, device, monkeypatch):
+    volume, batches = head(2, 1, reverse=True), []
+    model = copy.deepcopy(brains[2])
+    expected = adapt(model, "edcp-plus", device).volume(volume)
+    monkeypatch.setattr("edcp.adaptation.method.PIXELS_AT_ONCE", 2 * volume[0].numel())
+    model[-1].register_forward_hook(lambda _, inputs, logits: batches.append(len(logits)))
+    assert_close(adapt(model, "edcp-plus", device).volume(volume), expected)
+    assert max(batches) == 2
+
+
 def test_a_shifted_volume_that_needs_no_reversal_is_untouched_below_the_gate(brains, dims, device):
     model, volume = brains[dims], 0.7 * head(dims, 1)
     adapter = adapt(model, "edcp-plus", device)
@@ -192,18 +204,19 @@ def test_a_change_is_noticed_across_a_stored_state(watcher):
     assert any(found) and found == marks(first, eyes(2, 5))
 
 
-def test_a_state_of_version_1_opens_with_its_signatures(watcher):
-    first, second = watcher(), watcher()
-    first(eyes(1, 20))
-    state = first.state_dict()
-    options = {"picture_depth": 1.0, "volume_depth": 1.0, "gate": 0.2, "reversal_gate": 0.13, "balance": True}
+def as_version_1(state, **changes):
+    options = {"picture_depth": 0.25, "volume_depth": 0.4, "gate": 0.2, "reversal_gate": 0.13, "balance": True}
     options |= {"reverse": True, "change_threshold": 0.275, "activation": "softmax"}
+    header = json.loads(bytes(state["header"].tolist())) | {"version": 1, "options": options | changes}
+    return state | {"header": torch.tensor(list(json.dumps(header).encode()), dtype=torch.uint8)}
 
-    def stored(**changes):
-        header = json.loads(bytes(state["header"].tolist())) | {"version": 1, "options": options | changes}
-        return state | {"header": torch.tensor(list(json.dumps(header).encode()), dtype=torch.uint8)}
 
-    second.load_state_dict(stored())
-    assert_close(second.state_dict(), state, 0)
+def test_a_state_of_version_1_opens_with_its_signatures(brains, dims):
+    first, second = (adapt(brains[dims], "edcp-plus") for _ in range(2))
+    for seed in range(3):
+        whole(first, head(dims, seed))
+    state = first.state_dict()
+    second.load_state_dict(as_version_1(state))
+    assert_close(second.state_dict(), state | {"state.in domain": torch.tensor(3 if dims == 2 else 0)}, 0)
     with pytest.raises(InputError, match="other options"):
-        second.load_state_dict(stored(balance=False))
+        second.load_state_dict(as_version_1(state, balance=False))
