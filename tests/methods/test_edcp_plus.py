@@ -46,8 +46,8 @@ def bright_spots(volume):
 
 def trained(source):
     model, few = chain(source, width=8).train(), source[:4]
-    if source.ndim == 5:  # two corners train ten times as fast
-        few = torch.cat([source[..., :18, :18, :18], source[..., 18:, 18:, 18:]])
+    if source.ndim == 5:  # two corners train much faster
+        few = torch.cat([source[..., :18, :18, :18], source[..., -18:, -18:, -18:]])
     optimiser = torch.optim.Adam(model.parameters(), 0.03)
     for _ in range(40):
         optimiser.zero_grad()
