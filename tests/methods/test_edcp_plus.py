@@ -45,11 +45,11 @@ def bright_spots(volume):
 
 
 def trained(source):
-    model, few = chain(source, width=8).train(), source[:4]
+    model, few = chain(source).train(), source[:4]
     if source.ndim == 5:  # two corners train much faster
         few = torch.cat([source[..., :18, :18, :18], source[..., -18:, -18:, -18:]])
     optimiser = torch.optim.Adam(model.parameters(), 0.03)
-    for _ in range(40):
+    for _ in range(60):
         optimiser.zero_grad()
         cross_entropy(model(few), bright_spots(few)[:, 0].long()).backward()
         optimiser.step()
