@@ -6,7 +6,7 @@ from pathlib import Path
 
 from edcp.errors import InputError
 
-# The best method that lost no Dice on any stream of the real sample; see docs/results.md.
+# The best method that lost no Dice on any stream of the real sample; see docs/methods.md.
 DEFAULT_METHOD = "source"
 FOLDER = Path(__file__).parent.parent / "methods"
 
