@@ -34,13 +34,9 @@ def fuse(traced: fx.GraphModule, frozen: Collection[Norm], dtype: torch.dtype) -
     """A copy in which the `frozen` layers use their running statistics. Other layers are shared with `traced`."""
     model = fx.GraphModule(traced, copy.deepcopy(traced.graph))
 
-    def layer(node: object) -> nn.Module | None:
-        called = isinstance(node, fx.Node) and node.op == "call_module"
-        return model.get_submodule(str(node.target)) if called else None  # type: ignore[attr-defined]
-
     def sole_producer(node: fx.Node, source: object) -> FusedConvolution | None:
         """The convolution at `source`, if nothing but `node` needs its output and no ReLU is in it yet."""
-        conv = layer(source)
+        conv = called_layer(source)
         alone = isinstance(source, fx.Node) and list(source.users) == [node]
         return conv if alone and isinstance(conv, FusedConvolution) and not conv.relu else None
 
@@ -54,7 +50,7 @@ def fuse(traced: fx.GraphModule, frozen: Collection[Norm], dtype: torch.dtype) -
 
     def sole_consumer(node: fx.Node) -> FusedConvolution | None:
         """The convolution that comes next, if nothing else needs the output of `node`."""
-        conv = layer(node.next)
+        conv = called_layer(node.next)
         alone = list(node.users) == [node.next]
         return conv if alone and isinstance(conv, FusedConvolution) and conv.can_absorb_before() else None
 
@@ -64,11 +60,11 @@ def fuse(traced: fx.GraphModule, frozen: Collection[Norm], dtype: torch.dtype) -
         model.graph.erase_node(node)
 
     for node in model.graph.nodes:
-        if (plain := _fusable(layer(node))) and len(node.args) == 1:
+        if (plain := plain_convolution(called_layer(node))) and len(node.args) == 1:
             node.target = f"fused_{node.name}"
             model.add_module(node.target, FusedConvolution(plain, dtype))
     for node in list(model.graph.nodes):
-        source, called = next(iter(node.args), None), layer(node)
+        source, called = next(iter(node.args), None), called_layer(node)
         if isinstance(called, Norm) and called in frozen:
             if (conv := sole_producer(node, source)) and len(node.all_input_nodes[0].args) == 1:
                 conv.absorb_after(*_scale_and_shift(called))
@@ -76,7 +72,7 @@ def fuse(traced: fx.GraphModule, frozen: Collection[Norm], dtype: torch.dtype) -
             elif conv := sole_consumer(node):
                 conv.absorb_before(*_scale_and_shift(called))
                 bypass(node, source)
-        elif node.target in RELUS or type(called) is nn.ReLU:
+        elif is_relu(node):
             if convs := producers(node, source):
                 for conv in convs:
                     conv.relu = True
@@ -91,7 +87,17 @@ def fuse(traced: fx.GraphModule, frozen: Collection[Norm], dtype: torch.dtype) -
     return model
 
 
-def _fusable(layer: nn.Module | None) -> nn.modules.conv._ConvNd | None:
+def called_layer(node: object) -> nn.Module | None:
+    if isinstance(node, fx.Node) and node.op == "call_module" and (model := node.graph.owning_module):
+        return model.get_submodule(str(node.target))
+    return None
+
+
+def is_relu(node: fx.Node) -> bool:
+    return node.target in RELUS or type(called_layer(node)) is nn.ReLU
+
+
+def plain_convolution(layer: nn.Module | None) -> nn.modules.conv._ConvNd | None:
     conv = layer.conv if isinstance(layer, FullPrecision) else layer
     if not (isinstance(conv, CONVOLUTIONS) and type(conv) in CONVOLUTIONS):
         return None

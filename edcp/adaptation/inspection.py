@@ -1,4 +1,4 @@
-"""Finding out about a model that is not ours."""
+"""Finding out about a model that is not ours, and taking over its BatchNorm layers."""
 
 import zlib
 from collections.abc import Mapping
@@ -7,6 +7,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
+from edcp.adaptation.statistics import Norm, Rule
 from edcp.errors import InputError
 
 # Autograd's names for steps that turn logits into probabilities, and for steps that leave probabilities as they are.
@@ -36,3 +37,21 @@ def fingerprint(model: nn.Module) -> str:
     for tensor in (*model.parameters(), *model.buffers()):
         checksum = zlib.crc32(tensor.detach().cpu().reshape(-1).view(torch.uint8).numpy().data, checksum)
     return f"{checksum:08x}"
+
+
+def take_over_batch_norms(model: nn.Module, rule: Rule) -> None:
+    """Put a `Norm` that follows `rule` in the place of each BatchNorm layer."""
+    stand_ins: dict[nn.Module, Norm] = {}
+    for name, layer in list(model.named_modules(remove_duplicate=False)):
+        if name and isinstance(layer, nn.modules.batchnorm._BatchNorm) and layer.running_mean is not None:
+            if type(layer).forward not in (nn.BatchNorm2d.forward, nn.SyncBatchNorm.forward):
+                raise InputError(
+                    f"{name} is a {type(layer).__name__}, whose own forward would be lost in adaptation: "
+                    "use a plain BatchNorm, with any activation as a layer after it"
+                )
+            model.set_submodule(name, stand_ins.setdefault(layer, Norm(layer, rule)))
+    if not stand_ins:
+        raise InputError(
+            "the model has no BatchNorm layer with running statistics, and these are all that adaptation knows of "
+            "the source data. InstanceNorm (MONAI's default), GroupNorm and track_running_stats=False keep none."
+        )

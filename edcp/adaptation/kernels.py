@@ -19,7 +19,7 @@ class FusedConvolution(nn.Module):
         self.transposed, self.output_padding, self.groups = conv.transposed, conv.output_padding, conv.groups
         self.stride, self.padding, self.dilation = conv.stride, tuple(map(int, conv.padding)), conv.dilation
         self.tile: tuple[int, ...] = ()
-        if _tiles_its_output(conv):
+        if tiles_its_output(conv):
             # A pointwise convolution that gives a whole tile for each input pixel has faster kernels.
             self.tile, self.transposed, self.stride = conv.stride, False, self.dilation
             tiles = self.weight.movedim(1, -1).flatten(1).T
@@ -105,7 +105,7 @@ def _onednn_has(dtype: torch.dtype) -> bool:
     return available and (dtype == torch.float32 or torch.ops.mkldnn._is_mkldnn_bf16_supported())
 
 
-def _tiles_its_output(conv: Convolution) -> bool:
+def tiles_its_output(conv: Convolution) -> bool:
     """A transposed convolution whose kernels neither overlap nor leave gaps."""
     unpadded = not any(conv.padding) and not any(conv.output_padding)
     return conv.transposed and conv.kernel_size == conv.stride and unpadded and set(conv.dilation) == {1}

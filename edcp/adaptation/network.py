@@ -4,6 +4,7 @@ import copy
 from collections import Counter
 from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
 from typing import Any
 
 import torch
@@ -11,16 +12,14 @@ from torch import Tensor, nn
 from torch.func import functional_call
 
 from edcp.adaptation import fusion
-from edcp.adaptation.inspection import fingerprint, main_output, require_logits
+from edcp.adaptation.bands import in_bands, visit_in_bands
+from edcp.adaptation.inspection import fingerprint, main_output, require_logits, take_over_batch_norms
 from edcp.adaptation.precision import tune_convolutions
-from edcp.adaptation.statistics import Mixed, Moments, Norm, Rule, running, shift_score
+from edcp.adaptation.statistics import Enough, Mixed, Moments, Norm, Rule, running, shift_score
+from edcp.adaptation.tail import Halves, split_off_tail
 from edcp.errors import InputError
 from edcp.hardware import channels_last
 from edcp.networks.padding import padded
-
-
-class _Enough(Exception):
-    """Ends a pass once the layers of interest have run."""
 
 
 class Network:
@@ -31,10 +30,11 @@ class Network:
         self.layers: list[Norm] = []
         self.multiple = 1
         self._rule: Rule = running
-        self._fused: dict[int, nn.Module] = {}
+        self._fused: dict[int, Callable[[Tensor], Any]] = {}
+        self._halves: Halves | None = None
         self.module = copy.deepcopy(model).to(device, torch.float32)
         self.fingerprint = fingerprint(model)
-        self._take_over_batch_norms()
+        take_over_batch_norms(self.module, self._normalise)
         self.module.eval().requires_grad_(False)
 
     def __call__(
@@ -63,14 +63,11 @@ class Network:
         depth = depth or len(self.layers)
         self.passes["forward"] += len(images) * (depth == len(self.layers))
 
-        def rule(layer: Norm, x: Tensor) -> Tensor:
-            if len(mixed.seen.keys() | {layer}) < depth:
-                return mixed(layer, x)
-            mixed.note(layer, x)
-            raise _Enough
-
-        with suppress(_Enough):
-            self._run(self.module, images, rule)
+        module: Callable[[Tensor], Any] = self.module
+        if self._halves and depth == len(self.layers) and mixed.keeps_running_statistics:
+            module = partial(self._halves.body, partial(visit_in_bands, self._halves, mixed, self._following))
+        with suppress(Enough):
+            self._run(module, images, mixed.until(depth))
 
     def survey(self, images: Tensor, depth: int, share: float = 1.0) -> list[Moments]:
         """The statistics that reach the first `depth` layers, when each mixes in a `share` of them."""
@@ -117,39 +114,32 @@ class Network:
         # Tracing can take a branch that real tensors do not.
         if self.traced and not self._run(self.traced, trial, running).allclose(expected, rtol=0.02, atol=1e-3):
             self.traced = None
+        if self.traced and self.device.type == "cpu":
+            self._halves = split_off_tail(self.traced)
 
-    def _fused_beyond(self, depth: int) -> nn.Module:
+    def _fused_beyond(self, depth: int) -> Callable[[Tensor], Any]:
         if self.traced and depth not in self._fused:
-            self._fused[depth] = fusion.fuse(self.traced, set(self.layers[depth:]), self.dtype)
+            fuse = partial(fusion.fuse, frozen=set(self.layers[depth:]), dtype=self.dtype)
+            if self._halves and depth <= self._halves.layers[0].depth:
+                self._fused[depth] = partial(fuse(self._halves.body), partial(in_bands, fuse(self._halves.tail)))
+            else:
+                self._fused[depth] = fuse(self.traced)
         return self._fused.get(depth, self.module)
+
+    def _following(self, rule: Rule) -> torch.autocast:
+        self._rule = rule
+        return torch.autocast(self.device.type, torch.bfloat16, enabled=self.dtype == torch.bfloat16)
 
     def _run(self, module: Callable[[Tensor], Any], image: Tensor, rule: Rule) -> Tensor:
         def forward(x: Tensor) -> Tensor:
-            with torch.autocast(self.device.type, torch.bfloat16, enabled=self.dtype == torch.bfloat16):
+            with self._following(rule):
                 logits = main_output(module(channels_last(x)))
             if logits.shape[2:] != x.shape[2:]:
                 raise InputError(f"an input {tuple(x.shape)} gives an output of another size, {tuple(logits.shape)}")
             return logits
 
-        self._rule = rule
         logits = forward(image) if self.multiple == 1 else padded(forward, image, self.multiple, image.ndim - 2)
         return logits.to(torch.float32, memory_format=torch.contiguous_format)
-
-    def _take_over_batch_norms(self) -> None:
-        stand_ins: dict[nn.Module, Norm] = {}
-        for name, layer in list(self.module.named_modules(remove_duplicate=False)):
-            if name and isinstance(layer, nn.modules.batchnorm._BatchNorm) and layer.running_mean is not None:
-                if type(layer).forward not in (nn.BatchNorm2d.forward, nn.SyncBatchNorm.forward):
-                    raise InputError(
-                        f"{name} is a {type(layer).__name__}, whose own forward would be lost in adaptation: "
-                        "use a plain BatchNorm, with any activation as a layer after it"
-                    )
-                self.module.set_submodule(name, stand_ins.setdefault(layer, Norm(layer, self._normalise)))
-        if not stand_ins:
-            raise InputError(
-                "the model has no BatchNorm layer with running statistics, and these are all that adaptation knows of "
-                "the source data. InstanceNorm (MONAI's default), GroupNorm and track_running_stats=False keep none."
-            )
 
     def _normalise(self, layer: Norm, x: Tensor) -> Tensor:
         # The first convolution's output reaches its statistics in float32, and is rounded only after them.

@@ -81,11 +81,16 @@ def own(layer: Norm, x: Tensor) -> Tensor:
     return batch_norm(x, None, None, layer.weight, layer.bias, training=True, eps=layer.eps)
 
 
+class Enough(Exception):
+    """Ends a pass once the layers of interest have run."""
+
+
 class Mixed:
     """A share of the input's statistics, detached; the rest are the source's. Notes in `seen` what they were."""
 
     def __init__(self, share: float | Tensor) -> None:
         self.share = share
+        self.keeps_running_statistics = not isinstance(share, Tensor) and share == 0
         self.seen: dict[Norm, Moments] = {}
 
     def __call__(self, layer: Norm, x: Tensor) -> Tensor:
@@ -94,6 +99,17 @@ class Mixed:
     def note(self, layer: Norm, x: Tensor) -> Moments:
         self.seen[layer] = moments(x) if has_spread(x) else (layer.running_mean, layer.running_var)
         return self.seen[layer]
+
+    def until(self, depth: int) -> Rule:
+        """The same rule, but ending the pass once it has seen `depth` layers."""
+
+        def rule(layer: Norm, x: Tensor) -> Tensor:
+            if len(self.seen.keys() | {layer}) < depth:
+                return self(layer, x)
+            self.note(layer, x)
+            raise Enough
+
+        return rule
 
     def layer_loss(self) -> Tensor:
         """The mean over layers and channels of |mean - running mean| + |deviation - running deviation|."""

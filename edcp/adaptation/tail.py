@@ -1,0 +1,72 @@
+"""Finding a model's tail: its last layers, as far back as each pixel depends on one pixel of the maps before."""
+
+import copy
+from collections import Counter
+from typing import NamedTuple
+
+import torch
+from torch import fx, nn
+
+from edcp.adaptation.fusion import called_layer, is_relu, plain_convolution
+from edcp.adaptation.kernels import tiles_its_output
+from edcp.adaptation.statistics import Norm
+
+
+class Halves(NamedTuple):
+    """The model is `body(tail, image)`. `layers` are the tail's BatchNorm layers, which are the model's last."""
+
+    body: fx.GraphModule
+    tail: fx.GraphModule
+    layers: list[Norm]
+
+
+def split_off_tail(traced: fx.GraphModule) -> Halves | None:
+    """None unless the tail starts at a convolution and holds the last BatchNorm layer, as ResUNet-34's decoder does."""
+    body = fx.GraphModule(traced, copy.deepcopy(traced.graph))
+    nodes, norms = _tail_nodes(body.graph), _norms(list(body.graph.nodes))
+    layers = _norms(nodes)
+    if not layers or layers != norms[-len(layers) :] or max(map(Counter(norms).__getitem__, layers)) > 1:
+        return None
+    inputs = list(dict.fromkeys(source for node in nodes for source in node.all_input_nodes if source not in nodes))
+    graph = fx.Graph()
+    copies = {source: graph.placeholder(source.name) for source in inputs}
+    for node in nodes:
+        copies[node] = graph.node_copy(node, copies.__getitem__)
+    graph.output(copies[nodes[-1]])
+    with body.graph.inserting_before():
+        tail = body.graph.placeholder("run_tail")
+    with body.graph.inserting_after(nodes[-1]):
+        nodes[-1].replace_all_uses_with(body.graph.call_method("__call__", (tail, *inputs)))
+    for node in reversed(nodes):
+        body.graph.erase_node(node)
+    body.recompile()
+    return Halves(body, fx.GraphModule(traced, graph), layers)
+
+
+def _norms(nodes: list[fx.Node]) -> list[Norm]:
+    return [layer for layer in map(called_layer, nodes) if isinstance(layer, Norm)]
+
+
+def _tail_nodes(graph: fx.Graph) -> list[fx.Node]:
+    """The unbroken run of pixelwise nodes up to the last convolution, of which nothing else needs any but that."""
+    convolutions = [node for node in graph.nodes if plain_convolution(called_layer(node))]
+    nodes = [node for node in convolutions[-1:] if _is_pixelwise(node)]
+    while nodes and _is_pixelwise(before := nodes[0].prev) and set(before.users) <= set(nodes):
+        nodes.insert(0, before)
+    while nodes and nodes[0] not in convolutions:
+        del nodes[0]
+    # A ReLU may work in place, and must then not reach a map that is the body's.
+    return [] if any(is_relu(node) and node.all_input_nodes[0] not in nodes for node in nodes) else nodes
+
+
+def _is_pixelwise(node: fx.Node) -> bool:
+    layer = called_layer(node)
+    if conv := plain_convolution(layer):
+        return tiles_its_output(conv) or _is_pointwise(conv)
+    if node.target is torch.cat:
+        return isinstance(node.args[0], list | tuple) and (*node.args[1:], *node.kwargs.values()) == (1,)
+    return isinstance(layer, Norm) or is_relu(node)
+
+
+def _is_pointwise(conv: nn.modules.conv._ConvNd) -> bool:
+    return not conv.transposed and {*conv.kernel_size, *conv.stride} == {1} and not any(conv.padding)
