@@ -11,8 +11,7 @@ from edcp.datasets.splits import read_split
 from edcp.errors import InputError
 from edcp.evaluation.settings import Inputs, Stream
 from edcp.imaging.store import CaseStore
-from edcp.networks.model_file import load_model
-from edcp.tasks import Task
+from edcp.networks.model_file import load_model, task_of
 
 
 class Visit(NamedTuple):
@@ -47,17 +46,13 @@ class Feed(ExitStack):
         domains = {domain for stream in streams for domain in stream.domains}
         self.splits = {domain: read_split(inputs.splits[domain]) for domain in domains}
         self.stores = {domain: self.enter_context(CaseStore(inputs.stores[domain])) for domain in domains}
-        self.loaded = self.inputs.models[streams[0].recipe][streams[0].source]
-        self.model = load_model(self.loaded)
-        self.task: Task = self.model.task  # type: ignore[assignment]
+        self.task = task_of(inputs.models[streams[0].recipe][streams[0].source])
         self.volume = self.task.preprocessing.layout == "slices" and not self.task.score_per_slice
 
     def adapter(self, stream: Stream, method: str, options: dict[str, Any]) -> Adapter:
-        path = self.inputs.models[stream.recipe][stream.source]
-        if path != self.loaded:
-            self.loaded, self.model = path, load_model(path)
+        model = load_model(self.inputs.models[stream.recipe][stream.source])
         hardware: dict[str, Any] = {"device": self.inputs.device, "precision": self.inputs.precision}
-        return adapt(self.model, method, seed=stream.seed, **hardware, **options)
+        return adapt(model, method, seed=stream.seed, **hardware, **options)
 
     def visits(self, stream: Stream) -> list[Visit]:
         cases = [case for domain in stream.domains for case in self.cases(domain, stream)]

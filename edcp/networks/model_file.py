@@ -3,7 +3,8 @@
 import json
 import pickle
 import pkgutil
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -45,7 +46,8 @@ def load_model(path: str | Path, constructor: str | Callable[[], nn.Module] | No
 
     An architecture of your own needs `constructor`: a function of no arguments, or its name as `module:function`.
     """
-    architecture, task, weights = _read(Path(path))
+    with _opened(Path(path)) as (architecture, task, file):
+        weights = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
     with torch.random.fork_rng(devices=[]):
         if constructor is not None:
             model = _construct(constructor)
@@ -56,6 +58,12 @@ def load_model(path: str | Path, constructor: str | Callable[[], nn.Module] | No
     _fill(model, weights, Path(path))
     model.task = task  # type: ignore[assignment]
     return model.eval()
+
+
+def task_of(path: Path) -> Task:
+    """A model file's task, without its weights."""
+    with _opened(path) as (_, task, _):
+        return task
 
 
 def import_checkpoint(path: Path, task: Task, out: Path) -> None:
@@ -71,7 +79,8 @@ def import_checkpoint(path: Path, task: Task, out: Path) -> None:
     save_model(model, out, task)
 
 
-def _read(path: Path) -> tuple[str, Task, dict[str, Tensor]]:
+@contextmanager
+def _opened(path: Path) -> Iterator[tuple[str, Task, safe_open]]:
     if not path.is_file():
         raise InputError(f"{path}: no such file")
     try:
@@ -79,7 +88,7 @@ def _read(path: Path) -> tuple[str, Task, dict[str, Tensor]]:
             header = json.loads((file.metadata() or {})["edcp"])
             if header["version"] > VERSION:
                 raise InputError(f"{path} is a model file of version {header['version']}: upgrade edcp to read it")
-            return header["architecture"], Task(**header["task"]), {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
+            yield header["architecture"], Task(**header["task"]), file
     except (SafetensorError, KeyError, json.JSONDecodeError, ValidationError) as error:
         advice = "load other weights into your model in Python, and give that to edcp.save_model"
         raise InputError(f"{path} is not a whole model file of edcp; {advice} ({error})") from error
