@@ -15,7 +15,7 @@ import torch
 from PIL import Image
 
 from edcp.adaptation.adapter import adapt
-from edcp.hardware import tune_process
+from edcp.allocator import tune_process
 from edcp.imaging.geometry import bounding_box, box_around, box_centre, box_sides, resize_labels
 from edcp.imaging.masks import covered, restore_labels
 from edcp.imaging.preprocess import network_input

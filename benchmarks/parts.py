@@ -18,6 +18,7 @@ import torch
 from torchvision.ops import deform_conv2d
 
 import edcp
+from edcp.allocator import tune_process
 from edcp.datasets.build import build_manifest
 from edcp.datasets.gather import gather
 from edcp.datasets.sources import Phantoms, Source
@@ -25,7 +26,7 @@ from edcp.datasets.splits import write_split
 from edcp.evaluation.metrics import score
 from edcp.evaluation.runs import run_streams
 from edcp.evaluation.settings import Inputs, Row, Stream
-from edcp.hardware import choose_device, tune_process
+from edcp.hardware import choose_device
 from edcp.imaging.parallel import core_count, map_ahead
 from edcp.imaging.read import read_mask, read_scan
 from edcp.imaging.store import CaseStore, write_store

@@ -1,7 +1,4 @@
-"""Choosing a device and a precision, and tuning a process of our own."""
-
-import ctypes
-import platform
+"""Choosing a device, a precision and a layout."""
 
 import torch
 
@@ -38,12 +35,3 @@ def choose_precision(name: str, device: torch.device) -> str:
 def channels_last(tensor: torch.Tensor) -> torch.Tensor:
     layouts = {4: torch.channels_last, 5: torch.channels_last_3d}
     return tensor.to(memory_format=layouts.get(tensor.ndim, torch.contiguous_format))
-
-
-def tune_process() -> None:
-    """Make glibc keep freed blocks. Otherwise each large activation is mapped and zeroed anew in every pass."""
-    if platform.libc_ver()[0] == "glibc":
-        trim_threshold, most_mappings = -1, -4
-        mallopt = ctypes.CDLL(None).mallopt
-        mallopt(trim_threshold, 2**31 - 1)
-        mallopt(most_mappings, 0)

@@ -36,7 +36,7 @@ def segment(
     """Segment scans, and with --method adapt to them on the way."""
     module_name(method)  # refuses a mistyped name before the slow imports
 
-    from edcp.hardware import tune_process
+    from edcp.allocator import tune_process
     from edcp.segmenting import run
 
     tune_process()

@@ -15,10 +15,10 @@ from edcp.datasets.entry import Entry
 from edcp.datasets.label_maps import parse_encoding
 from edcp.datasets.manifest import Case, parse_manifest
 from edcp.datasets.recognise import recognise_encoding, recognise_task
-from edcp.datasets.workers import in_parallel
 from edcp.datasets.writing import write_scan
 from edcp.errors import InputError
 from edcp.imaging.masks import covered, labels_on_grid
+from edcp.imaging.parallel import in_parallel
 from edcp.imaging.preprocess import require_layout
 from edcp.imaging.read import read_mask, read_scan
 from edcp.imaging.scan import Scan

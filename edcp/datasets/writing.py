@@ -18,9 +18,11 @@ def write_scan(scan: Scan, path: Path, qform_only: bool = False) -> None:
             return
         import nibabel
 
+        from edcp.imaging.nifti import write_nifti
+
         volume = nibabel.Nifti1Image(scan.array, scan.affine)
         volume.header.set_xyzt_units(scan.unit)
         if qform_only:
             volume.set_qform(scan.affine, code=1)
             volume.set_sform(None, code=0)
-        volume.to_filename(partial)
+        write_nifti(volume, partial)

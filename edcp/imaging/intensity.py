@@ -35,7 +35,17 @@ def _range(reference: np.ndarray, settings: Preprocessing) -> tuple[float, float
         return float(reference.min()), float(reference.max())
     values = reference.ravel(order="K")
     tissue = values[values != 0]
-    return 0.0, float(np.percentile(tissue, settings.percentile, overwrite_input=True)) if tissue.size else 0.0
+    return 0.0, _percentile(tissue, settings.percentile) if tissue.size else 0.0
+
+
+def _percentile(values: np.ndarray, percent: float) -> float:
+    """NumPy's, several times sooner: it has vector code to partition at one place, and for 32 bits or more."""
+    place = (values.size - 1) * (percent / 100)
+    values = values.astype(np.result_type(values, np.float32))
+    values.partition(int(place))
+    upper = values[int(place) :]
+    below, above = float(upper[0]), float(upper[1:].min(initial=upper[-1]))
+    return below + (above - below) * (place % 1)
 
 
 def _shift_and_divide(images: np.ndarray, shift: float, spread: float) -> None:

@@ -1,11 +1,10 @@
-"""NIfTI files, of version 1 or 2."""
+"""NIfTI files, of version 1 or 2. zlib-ng takes half the time of Python's own gzip."""
 
-import gzip
-import zlib
 from pathlib import Path
 
 import numpy as np
 from nibabel import FileHolder, Nifti1Header, Nifti1Image, Nifti2Header, Nifti2Image
+from zlib_ng import gzip_ng, zlib_ng
 
 from edcp.imaging.scan import Scan, describe_shape, require_within_limit
 
@@ -13,7 +12,7 @@ from edcp.imaging.scan import Scan, describe_shape, require_within_limit
 def read_nifti(path: Path) -> Scan:
     """nibabel is given an open file: from a name it misreads mixed case, and never reaches gzip's checksum."""
     try:
-        with gzip.open(path) if path.suffix.lower() == ".gz" else path.open("rb") as file:
+        with gzip_ng.open(path) if path.suffix.lower() == ".gz" else path.open("rb") as file:
             start = file.read(Nifti2Header.sizeof_hdr)
             kind = Nifti1Image if Nifti1Header.may_contain_header(start) else Nifti2Image
             if not kind.header_class.may_contain_header(start):
@@ -24,9 +23,14 @@ def read_nifti(path: Path) -> Scan:
             file.read(1)
     except PermissionError:
         raise
-    except (EOFError, OSError, zlib.error) as error:
+    except (EOFError, OSError, zlib_ng.error) as error:  # type: ignore[misc]
         raise ValueError(f"the file is truncated or damaged ({error})") from error
     return Scan(array, image.affine, image.header.get_xyzt_units()[0])
+
+
+def write_nifti(image: Nifti1Image, path: Path) -> None:
+    data = image.to_bytes()
+    path.write_bytes(gzip_ng.compress(data, 2, mtime=0) if path.suffix == ".gz" else data)
 
 
 def _volume_shape(image: Nifti1Image) -> tuple[int, ...]:

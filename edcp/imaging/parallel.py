@@ -2,9 +2,11 @@
 
 import os
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from typing import TypeVar
+
+from edcp.progress import progress
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -13,6 +15,13 @@ Result = TypeVar("Result")
 def core_count() -> int:
     """The cores that this process may use, which under a scheduler are fewer than the machine's."""
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def in_parallel(
+    function: Callable[[Item], Result], items: Collection[Item], description: str, workers: int | None
+) -> Iterator[Result]:
+    """Results in order; with no number of `workers`, on every core that the process may use."""
+    return progress(map_ahead(function, items, workers or core_count()), description, len(items))
 
 
 def map_ahead(function: Callable[[Item], Result], items: Iterable[Item], workers: int) -> Iterator[Result]:

@@ -1,16 +1,17 @@
 """Processed cases: one HDF5 file for each domain, the same bytes for the same input."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple, Self
+from typing import TYPE_CHECKING, Self
 
 import h5py
 import numpy as np
 
 from edcp.errors import InputError
 from edcp.files import written_whole
-from edcp.imaging.parallel import map_ahead
+from edcp.imaging.parallel import in_parallel
 from edcp.imaging.preprocess import process_case
-from edcp.progress import progress
+from edcp.imaging.read import blamed_on
+from edcp.imaging.rows import Compressed, Rows, compressed, write_rows
 from edcp.tasks import Task
 
 if TYPE_CHECKING:
@@ -19,25 +20,17 @@ if TYPE_CHECKING:
 VERSION = 1
 
 
-class _Slices(NamedTuple):
-    """The compressed rows of an array, by index. HDF5 reads a missing row as zeros."""
-
-    shape: tuple[int, ...]
-    dtype: np.dtype
-    rows: dict[int, bytes]
-
-
 def write_store(cases: "list[Case]", task: Task, path: Path, workers: int = 1) -> None:
     """Preprocess the cases on `workers` threads, holding only a few in memory."""
 
-    def prepare(case: "Case") -> tuple[dict[str, np.ndarray | _Slices], tuple[float, ...] | None]:
+    def prepare(case: "Case") -> tuple[dict[str, np.ndarray | Compressed], tuple[float, ...] | None]:
         processed = process_case(case.image, case.mask, task)
         arrays = {"images": processed.images, "labels": processed.labels}
         # Slices are mostly empty and shrink several times; photographs would only become slower to read.
         sliced = task.preprocessing.layout == "slices"
-        return {name: _compressed(array) if sliced else array for name, array in arrays.items()}, processed.spacing
+        return {name: compressed(array) if sliced else array for name, array in arrays.items()}, processed.spacing
 
-    prepared = progress(map_ahead(prepare, cases, workers), "Preprocessing", len(cases))
+    prepared = in_parallel(prepare, cases, "Preprocessing", workers)
     with written_whole(Path(path)) as partial, h5py.File(partial, "w", locking=False) as file:
         file.attrs["version"] = VERSION
         file["names"] = np.array([case.name for case in cases], h5py.string_dtype())
@@ -45,35 +38,16 @@ def write_store(cases: "list[Case]", task: Task, path: Path, workers: int = 1) -
         for index, (arrays, spacing) in enumerate(prepared):
             group = file.create_group(f"cases/{index}")
             for name, array in arrays.items():
-                _write_array(group, name, array)
+                write_rows(group, name, array)
             if spacing:
                 group.attrs["spacing"] = spacing
-
-
-def _compressed(array: np.ndarray) -> _Slices:
-    """HDF5's own filters take three times as long, and hold the interpreter's lock."""
-    from imagecodecs import zlibng_encode
-
-    rows = enumerate(np.ascontiguousarray(array))
-    return _Slices(array.shape, array.dtype, {at: bytes(zlibng_encode(row, 1)) for at, row in rows if row.any()})
-
-
-def _write_array(group: h5py.Group, name: str, array: np.ndarray | _Slices) -> None:
-    if isinstance(array, np.ndarray):
-        group.create_dataset(name, data=array, track_times=False)
-        return
-    row_shape = array.shape[1:]
-    dataset = group.create_dataset(
-        name, array.shape, array.dtype, chunks=(1, *row_shape), compression="gzip", track_times=False
-    )
-    for index, row in array.rows.items():
-        dataset.id.write_direct_chunk((index, *[0] * len(row_shape)), row)
 
 
 class CaseStore:
     """Reads cases by name, and only the rows that are asked for."""
 
     def __init__(self, path: Path) -> None:
+        self._arrays: dict[tuple[str, str], Rows] = {}
         try:
             self._file = h5py.File(path, "r", locking=False)
         except OSError as error:
@@ -94,6 +68,7 @@ class CaseStore:
         self.close()
 
     def close(self) -> None:
+        self._arrays.clear()
         self._file.close()
 
     def patient(self, name: str) -> str:
@@ -105,15 +80,22 @@ class CaseStore:
         return None if spacing is None else tuple(spacing.tolist())
 
     def length(self, name: str) -> int:
-        return len(self._file[f"cases/{self._index(name)}/labels"])
+        return self._array(name, "labels").shape[0]
 
-    def images(self, name: str, rows: slice = slice(None)) -> np.ndarray:
+    def images(self, name: str, rows: slice = slice(None), out: np.ndarray | None = None) -> np.ndarray:
         """float32 (N, C, *size)"""
-        return self._file[f"cases/{self._index(name)}/images"][rows]
+        with blamed_on(self._path):
+            return self._array(name, "images").read(rows, out)
 
-    def labels(self, name: str, rows: slice = slice(None)) -> np.ndarray:
+    def labels(self, name: str, rows: slice = slice(None), out: np.ndarray | None = None) -> np.ndarray:
         """uint8 (N, *size)"""
-        return self._file[f"cases/{self._index(name)}/labels"][rows]
+        with blamed_on(self._path):
+            return self._array(name, "labels").read(rows, out)
+
+    def _array(self, name: str, kind: str) -> Rows:
+        if (name, kind) not in self._arrays:
+            self._arrays[name, kind] = Rows(self._file[f"cases/{self._index(name)}/{kind}"])
+        return self._arrays[name, kind]
 
     def _index(self, name: str) -> int:
         if name not in self._indices:

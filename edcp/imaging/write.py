@@ -22,10 +22,12 @@ def write_mask(labels: np.ndarray, scan: Scan, path: Path) -> None:
         return
     import nibabel
 
+    from edcp.imaging.nifti import write_nifti
+
     image = nibabel.Nifti1Image(labels, scan.affine)
     image.set_qform(scan.affine, "scanner", update_affine=False)
     image.header.set_xyzt_units(scan.unit)
-    image.to_filename(path)
+    write_nifti(image, path)
 
 
 def write_overlay(labels: np.ndarray, scan: Scan, task: Task, path: Path) -> None:

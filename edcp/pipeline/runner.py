@@ -10,6 +10,7 @@ from pathlib import Path
 
 from pydantic import validate_call
 
+from edcp.allocator import tune_process
 from edcp.pipeline.locks import sole_writer, take_gpu
 
 NETWORK_STAGES = ("train", "sweep", "stream", "measure", "scans")
@@ -32,7 +33,7 @@ def _load(stage: str) -> Callable[..., None]:
     gc.disable()
     if stage in NETWORK_STAGES:
         take_gpu()
-        import_module("edcp.hardware").tune_process()
+    tune_process()
     module = import_module(f"edcp.pipeline.jobs.{stage}")
     gc.freeze()
     gc.enable()

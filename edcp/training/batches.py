@@ -1,5 +1,6 @@
 """Batches as a function of the step, so that a resumed training sees what an unbroken one would."""
 
+from collections.abc import Callable
 from functools import lru_cache
 
 import numpy as np
@@ -20,13 +21,14 @@ class Batches:
         count = len(self.samples)
         places = (divmod(place, count) for place in range(step * self.size, (step + 1) * self.size))
         chosen = [self.samples[_order(self.seed, epoch, count)[index]] for epoch, index in places]
-        images = self._joined([self.store.images(*sample) for sample in chosen], torch.float32)
-        return images, self._joined([self.store.labels(*sample) for sample in chosen], torch.uint8)
+        return self._joined(self.store.images, chosen), self._joined(self.store.labels, chosen)
 
-    def _joined(self, samples: list[np.ndarray], dtype: torch.dtype) -> Tensor:
+    def _joined(self, read: Callable[..., np.ndarray], chosen: list[tuple[str, slice]]) -> Tensor:
+        none = torch.from_numpy(read(chosen[0][0], slice(0)))
         # From pinned memory a GPU copies the batch while it still works on the last.
-        batch = torch.empty(len(samples), *samples[0].shape[1:], dtype=dtype, pin_memory=self.for_gpu)
-        np.concatenate(samples, out=batch.numpy())
+        batch = torch.empty(len(chosen), *none.shape[1:], dtype=none.dtype, pin_memory=self.for_gpu)
+        for sample, place in zip(chosen, batch.numpy(), strict=True):
+            read(*sample, out=place[None])
         return batch
 
 

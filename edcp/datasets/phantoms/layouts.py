@@ -10,9 +10,9 @@ from edcp.datasets.catalogue import RELEASES, RIGA_SITES, VPTTA_SITES
 from edcp.datasets.phantoms import volumes
 from edcp.datasets.phantoms.fundus import CAMERAS, eye
 from edcp.datasets.sources import Phantoms
-from edcp.datasets.workers import in_parallel
 from edcp.datasets.writing import write_scan
 from edcp.files import write_text
+from edcp.imaging.parallel import in_parallel
 from edcp.imaging.scan import Scan
 
 WHOLE_FRAME = 0.4
