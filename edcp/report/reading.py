@@ -36,7 +36,8 @@ def read_record(path: Path, regions: list[str]) -> pd.DataFrame:
         cases = pd.read_csv(
             path,
             usecols=lambda column: column in wanted,
-            dtype={column: "category" if column in TEXT_COLUMNS else float for column in wanted[1:]},
+            # Read as a category, patient 007 would become the number 7.
+            dtype={column: str if column in TEXT_COLUMNS else float for column in wanted[1:]},
             keep_default_na=False,
             na_values={"shift": ["nan"]},
         )
@@ -49,7 +50,7 @@ def read_record(path: Path, regions: list[str]) -> pd.DataFrame:
     scores = cases[[f"{metric}_{region}" for region in regions for metric in METRICS]]
     if cases.empty or not np.isfinite(scores.to_numpy()).all():
         raise InputError(f"{path} has no cases, or a score that is not a number")
-    return cases
+    return cases.astype({column: "category" for column in wanted if column in TEXT_COLUMNS})
 
 
 def read_measurement(path: Path) -> dict[str, Any]:

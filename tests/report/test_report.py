@@ -11,6 +11,7 @@ from edcp.errors import InputError
 from edcp.report.build import write_report
 from edcp.report.files import report_files
 from edcp.report.published import COLUMNS, FIGURES, SITES
+from edcp.report.reading import read_records
 
 GAINS = {"source": 0, "tent": -0.02, "edcp": 0.05}
 
@@ -40,6 +41,14 @@ def test_a_column_is_the_mean_over_images_and_the_average_weighs_sources_alike(m
     assert r"\textbf{67.50} \\" in (out / "tables/eyes/table1.tex").read_text()
     assert json.loads((out / "metrics.json").read_text())["eyes"]["dice"]["edcp"] == 67.5
     assert "eyes,source,eyes source,4,75.0,70.0" in (out / "stream.csv").read_text()
+
+
+def test_names_that_look_like_numbers_stay_text(make_results, out):
+    """The patients are 010, 011, 10, 11 and so on."""
+    benchmarks, results = make_results(by_domain, {"show": ["dice", "gain"]}, domains=("01", "1", "2"))
+    write_report(benchmarks, results, out)
+    assert column(out, "main-dice", "01 disc") == column(out, "main-dice", "1 disc") == ["70.00", "68.00", "75.00"]
+    assert read_records(results["eyes"].runs, ["disc", "cup"])["patient"].nunique() == 9
 
 
 def test_a_row_with_fewer_runs_gains_only_on_those(make_results, out):
