@@ -15,13 +15,13 @@ import torch
 from PIL import Image
 
 from edcp.adaptation.adapter import adapt
-from edcp.allocator import tune_process
 from edcp.imaging.geometry import bounding_box, box_around, box_centre, box_sides, resize_labels
 from edcp.imaging.masks import covered, restore_labels
 from edcp.imaging.preprocess import network_input
 from edcp.imaging.read import read_mask, read_scan
 from edcp.imaging.scan import Scan
 from edcp.networks.model_file import load_model
+from edcp.process import tune_process
 from edcp.progress import progress
 from edcp.segmenting.disc import is_whole_frame
 from edcp.segmenting.run import finder_for

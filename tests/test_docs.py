@@ -41,7 +41,7 @@ def folder(tmp_path, monkeypatch):
     """What the examples take for granted: `cases.csv`, and its pictures in `scans/`."""
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(sys, "path", [*sys.path])
-    monkeypatch.setattr("edcp.allocator.tune_process", lambda: None)
+    monkeypatch.setattr("edcp.process.tune_process", lambda: None)
     lines = ["image,mask,domain"]
     for number in range(4):
         picture, labels = eye(np.random.default_rng(number), (64, 64), CAMERAS[number % 2])

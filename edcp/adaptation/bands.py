@@ -15,8 +15,8 @@ from edcp.adaptation.slabs import Index, piecewise
 from edcp.adaptation.statistics import Enough, Mixed, Moments, Norm, Rule, moments, running, side_by_side
 from edcp.adaptation.tail import Halves
 
-# Pixels of the tail's largest input in one band. A band with gradients keeps all its maps, and so is smaller.
-BAND, BAND_WITH_GRADIENTS = 2**13, 2**12
+# Bytes of the tail's largest input in one band. A band with gradients keeps all its maps, and so is smaller.
+BAND, BAND_WITH_GRADIENTS = 2**21, 2**20
 
 
 def in_bands(tail: Callable[..., Tensor], *maps: Tensor) -> Tensor:
@@ -62,10 +62,10 @@ def _pooled(means: Tensor, variances: Tensor, counts: list[int]) -> Moments:
     return mean, (shares * (variances + (means - mean).square())).sum(0)
 
 
-def _bands(maps: Sequence[Tensor], axis: int, pixels: int) -> list[list[Index]]:
+def _bands(maps: Sequence[Tensor], axis: int, size: int) -> list[list[Index]]:
     """For each band, its part of each map. Maps of several scales can be cut only where all have an edge."""
     lengths = [each.shape[axis] for each in maps]
     units = math.gcd(*lengths)
-    count = min(units, math.ceil(max(each[:, 0].numel() for each in maps) / pixels))
+    count = min(units, math.ceil(max(each.nbytes for each in maps) / size))
     edges = [[length // units * (units * band // count) for length in lengths] for band in range(count + 1)]
     return [[(*[slice(None)] * axis, rows) for rows in map(slice, *ends)] for ends in pairwise(edges)]

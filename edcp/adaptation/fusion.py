@@ -12,6 +12,7 @@ from edcp.adaptation.precision import FullPrecision
 from edcp.adaptation.statistics import Norm
 
 CONVOLUTIONS = (nn.Conv2d, nn.Conv3d, nn.ConvTranspose2d, nn.ConvTranspose3d)
+IDLE = (nn.Identity, nn.Dropout, nn.Dropout2d, nn.Dropout3d)  # in evaluation, these return their input
 RELUS = ("relu", "relu_", torch.relu, torch.relu_, nn.functional.relu)
 
 
@@ -60,7 +61,9 @@ def fuse(traced: fx.GraphModule, frozen: Collection[Norm], dtype: torch.dtype) -
         model.graph.erase_node(node)
 
     for node in model.graph.nodes:
-        if (plain := plain_convolution(called_layer(node))) and len(node.args) == 1:
+        if type(called_layer(node)) in IDLE:
+            bypass(node, node.all_input_nodes[0])
+        elif (plain := plain_convolution(called_layer(node))) and len(node.args) == 1:
             node.target = f"fused_{node.name}"
             model.add_module(node.target, FusedConvolution(plain, dtype))
     for node in list(model.graph.nodes):

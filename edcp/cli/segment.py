@@ -7,6 +7,7 @@ from typing import Annotated, Literal
 import typer
 from typer import Argument, Option
 
+from edcp import process
 from edcp.adaptation.catalogue import DEFAULT_METHOD, module_name
 from edcp.cli.check import EncodingOption
 
@@ -36,10 +37,10 @@ def segment(
     """Segment scans, and with --method adapt to them on the way."""
     module_name(method)  # refuses a mistyped name before the slow imports
 
-    from edcp.allocator import tune_process
-    from edcp.segmenting import run
+    with process.importing():
+        from edcp.segmenting import run
 
-    tune_process()
+    process.tune_process()
     if constructor:
         sys.path.append(str(Path.cwd()))
     options = run.Options(

@@ -28,7 +28,7 @@ def train(
     """Train a source network on one domain. If it is stopped, the same command goes on."""
     if out.is_dir() or (out.exists() and not overwrite):
         raise InputError(f"{out} exists: name a new file, or pass --overwrite to replace a model")
-    from edcp.allocator import tune_process
+    from edcp.process import tune_process
     from edcp.tasks import load_task
     from edcp.training.from_manifest import train_from_manifest
     from edcp.training.settings import Training

@@ -1,6 +1,5 @@
 """Carries out one job's order."""
 
-import gc
 import inspect
 import json
 import resource
@@ -10,8 +9,8 @@ from pathlib import Path
 
 from pydantic import validate_call
 
-from edcp.allocator import tune_process
 from edcp.pipeline.locks import sole_writer, take_gpu
+from edcp.process import importing, tune_process
 
 NETWORK_STAGES = ("train", "sweep", "stream", "measure", "scans")
 
@@ -20,7 +19,7 @@ def carry_out(file: Path, workers: int) -> None:
     """Besides its arguments, a stage may ask for `code`, its own digest, and for `workers`."""
     order = json.loads(file.read_bytes())
     with sole_writer(order["arguments"]["out"]):
-        run = _load(order["stage"])
+        run = load_stage(order["stage"])
         offered = {"code": order["code"], "workers": workers}
         wanted = {name: value for name, value in offered.items() if name in inspect.signature(run).parameters}
         validate_call(run)(**order["arguments"], **wanted)
@@ -28,13 +27,9 @@ def carry_out(file: Path, workers: int) -> None:
     print(f"Done in {used.ru_utime + used.ru_stime:.0f} CPU seconds and {used.ru_maxrss // 1024} MB of memory")
 
 
-def _load(stage: str) -> Callable[..., None]:
-    # Libraries' objects live as long as the job, and searching them for garbage takes a third of its start.
-    gc.disable()
+def load_stage(stage: str) -> Callable[..., None]:
     if stage in NETWORK_STAGES:
         take_gpu()
     tune_process()
-    module = import_module(f"edcp.pipeline.jobs.{stage}")
-    gc.freeze()
-    gc.enable()
-    return module.run
+    with importing():
+        return import_module(f"edcp.pipeline.jobs.{stage}").run

@@ -1,7 +1,7 @@
 """Telling a whole fundus photograph from a crop, and a first guess at where its optic disc is."""
 
 import numpy as np
-from scipy import ndimage
+import scipy  # loads ndimage only if a frame has to be searched
 
 from edcp.imaging.geometry import bounding_box, box_sides, resize, whole_box
 
@@ -35,10 +35,12 @@ def guess_disc(picture: np.ndarray) -> tuple[np.ndarray, float]:
     diameter = USUAL_DIAMETER * width
 
     def local_mean(values: np.ndarray, share: float) -> np.ndarray:
-        blurred, weight = (ndimage.gaussian_filter(part, share * diameter) for part in (values * field, field * 1.0))
+        blurred, weight = (
+            scipy.ndimage.gaussian_filter(part, share * diameter) for part in (values * field, field * 1.0)
+        )
         return blurred / np.maximum(weight, 1e-3)
 
-    without_vessels = ndimage.grey_closing(grey, max(3, round(diameter / 5)))
+    without_vessels = scipy.ndimage.grey_closing(grey, max(3, round(diameter / 5)))
     brightness = local_mean(without_vessels, 0.2) - local_mean(without_vessels, 0.7)
     vessels = local_mean(without_vessels - grey, 0.3)
     evidence = np.maximum(brightness, 0) * (vessels + 0.25 * vessels.mean() + 1e-6) * field
@@ -59,4 +61,4 @@ def _field(grey: np.ndarray) -> np.ndarray:
     """The lit part, without its rim, where glare is common."""
     darkest = grey.min()
     lit = grey > darkest + 0.15 * (np.percentile(grey, 75) - darkest)
-    return ndimage.binary_erosion(ndimage.binary_fill_holes(lit), iterations=3)
+    return scipy.ndimage.binary_erosion(scipy.ndimage.binary_fill_holes(lit), iterations=3)

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 import numpy as np
-from scipy import ndimage
+import scipy  # loads ndimage only if a frame has to be searched
 
 from edcp.imaging.geometry import (
     Box,
@@ -81,6 +81,6 @@ class Finder:
 
 def _central_part(mask: np.ndarray) -> np.ndarray:
     """The largest connected part, where what lies near the edge counts for little."""
-    parts, _ = ndimage.label(mask)
+    parts, _ = scipy.ndimage.label(mask)
     weights = np.outer(*(np.hanning(side) ** 2 + 1e-3 for side in mask.shape))
     return parts == np.bincount(parts[mask], weights[mask]).argmax()

@@ -2,7 +2,6 @@
 
 import numpy as np
 
-from edcp.evaluation.metrics import score
 from edcp.imaging.masks import covered
 from edcp.imaging.scan import Scan
 from edcp.tasks import Task
@@ -22,6 +21,8 @@ def region_sizes(labels: np.ndarray, scan: Scan, task: Task) -> dict[str, float 
 
 
 def region_scores(labels: np.ndarray, reference: np.ndarray, scan: Scan, task: Task) -> dict[str, float]:
+    from edcp.evaluation.metrics import score
+
     spacing = None if scan.spacing is None else scan.spacing.tolist()
     return {
         f"{name}_{measure}": value

@@ -10,10 +10,10 @@ import torch
 from torch import Tensor
 
 from edcp.adaptation.adapter import adapt
-from edcp.allocator import tune_process
 from edcp.datasets.phantoms.fundus import CAMERAS, eye
 from edcp.hardware import choose_device
 from edcp.networks.resunet import ResUNet34
+from edcp.process import tune_process
 from edcp.timing.bench import Bench, Timing
 from edcp.timing.memory import peak_bytes
 

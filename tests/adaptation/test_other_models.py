@@ -19,7 +19,7 @@ class Wired(nn.Module):
         self.stem = nn.Sequential(nn.Conv2d(3, 8, 3, padding=1), nn.BatchNorm2d(8))
         self.conv, self.head, self.wiring = nn.Conv2d(8, 8, 3, padding=1), nn.Conv2d(8, 2, 1), wiring
         self.norm, self.bare, self.relu = nn.BatchNorm2d(8), nn.BatchNorm2d(8, affine=False), nn.ReLU(inplace=True)
-        self.alias = self.norm
+        self.alias, self.dropout, self.identity = self.norm, nn.Dropout2d(0.5), nn.Identity()
         self.grouped = nn.Conv2d(8, 8, 3, padding=2, dilation=2, groups=4)
         self.mirrored = nn.Conv2d(8, 8, 3, padding=1, padding_mode="reflect")
         self.same = nn.Conv2d(8, 8, 3, padding="same")
@@ -69,6 +69,7 @@ WIRINGS = {
     "relu of a join": lambda m, x: torch.cat([m.conv(x), m.norm(m.grouped(x))], 1).relu()[:, 4:12],
     "relu of a mixed join": lambda m, x: torch.cat([m.norm(m.conv(x)), x], 1).relu()[:, 4:12],
     "join used twice": lambda m, x: ((y := torch.cat([m.conv(x), m.grouped(x)], 1)).relu() + y)[:, 4:12],
+    "dropout": lambda m, x: m.relu(m.dropout(m.norm(m.identity(m.conv(x))))) + m.identity(input=x),
     "untraceable": lambda m, x: m.norm(m.conv(x)) if x.sum().isfinite() else x,
     "traced otherwise": lambda m, x: m.norm(m.conv(x)) if isinstance(x, torch.Tensor) else x,
     "statements in place": statements_in_place,
@@ -89,8 +90,9 @@ def test_inference_equals_the_plain_model(name, device):
     assert tent.updates == 2
 
 
-def test_an_ordinary_model_runs_no_batch_norm_kernel():
-    adapter = adapt(tiny(), "source")
+@pytest.mark.parametrize("name", ["tiny", "dropout"])
+def test_an_ordinary_model_runs_no_batch_norm_kernel(name):
+    adapter = adapt(tiny() if name == "tiny" else Wired(WIRINGS[name]), "source")
     adapter(stream(1))
     with torch.autograd.profiler.profile() as profile:
         adapter(stream(1))

@@ -13,6 +13,7 @@ from edcp.datasets.manifest import Case
 from edcp.errors import InputError
 from edcp.imaging.calibration import calibrated
 from edcp.imaging.geometry import oriented, resize, resize_labels, whole_box
+from edcp.imaging.intensity import scale_intensities
 from edcp.imaging.masks import restore_labels
 from edcp.imaging.preprocess import crop_box, network_input, process_case
 from edcp.imaging.scan import Scan
@@ -176,6 +177,40 @@ def test_empty_slices_and_a_store_compressed_with_lzf_are_read_whole(tmp_path):
         with CaseStore(tmp_path / "a.h5") as store:
             assert np.array_equal(store.images("a"), expected.images)
             assert np.array_equal(store.labels("a"), expected.labels)
+
+
+@pytest.mark.parametrize("name", ["brats", "heart"])
+def test_rows_are_what_hdf5_itself_reads(tmp_path, name):
+    task = task_like(name, size=(8, 8) if name == "brats" else (8, 8, 8))
+    paths = write_volumes(tmp_path, VOLUME * (LABELS > 0))
+    write_store([Case(case, *paths, "A", case) for case in "ab"], task, tmp_path / "a.h5")
+    with CaseStore(tmp_path / "a.h5") as store, h5py.File(tmp_path / "a.h5", locking=False) as file:
+        for rows in (slice(None), slice(0), slice(3, 99), slice(1, None, 4)):
+            for kind in ("images", "labels"):
+                found, expected = getattr(store, kind)("b", rows), file[f"cases/1/{kind}"][rows]
+                np.testing.assert_array_equal(found, expected, strict=True)
+
+
+@pytest.mark.parametrize("name", ["brats", "heart"])
+def test_a_store_that_is_cut_while_open_is_named(tmp_path, name):
+    task, path = task_like(name, size=(8, 8) if name == "brats" else (8, 8, 8)), tmp_path / "a.h5"
+    write_store([Case("a", *write_volumes(tmp_path), "A", "a")], task, path)
+    with CaseStore(path) as store:
+        store.images("a")
+        path.write_bytes(b"")
+        with pytest.raises(InputError, match=r"a\.h5.*truncated"):
+            store.images("a")
+
+
+@pytest.mark.parametrize("dtype", [np.uint8, np.int16, np.int32, np.float32])
+@pytest.mark.parametrize("percent", [0.1, 50, 99.5, 100])
+def test_the_percentile_is_numpys(dtype, percent):
+    settings = task_like("brats", percentile=percent).preprocessing
+    for count in (1, 2, 7, 5000):
+        volume = np.pad(np.random.default_rng(count).uniform(1, 250, count).astype(dtype), 3)
+        images = np.ones((1, 1, 1, 1), np.float32)
+        scale_intensities(images, volume, 1, settings)
+        assert 1 / images.item() == pytest.approx(np.percentile(volume[3:-3], percent), rel=1e-6)
 
 
 def test_the_store_keeps_order_and_has_the_same_bytes_on_any_number_of_threads(tmp_path):

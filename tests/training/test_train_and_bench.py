@@ -11,7 +11,7 @@ def run(*arguments):
 
 @pytest.fixture
 def train(manifest, tmp_path, monkeypatch):
-    monkeypatch.setattr("edcp.allocator.tune_process", lambda: None)
+    monkeypatch.setattr("edcp.process.tune_process", lambda: None)
     tiny = ("--task", "fundus", "--steps", 1, "--batch-size", 2, "--size", 32, "--encoder", "random")
     return lambda *options: run("train", manifest, *tiny, "--out", tmp_path / "model.safetensors", *options)
 

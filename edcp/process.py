@@ -1,7 +1,10 @@
 """Tuning a process of our own. The library never does."""
 
 import ctypes
+import gc
 import platform
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 
 def tune_process() -> None:
@@ -11,3 +14,14 @@ def tune_process() -> None:
         mallopt = ctypes.CDLL(None).mallopt
         mallopt(trim_threshold, 2**31 - 1)
         mallopt(most_mappings, 0)
+
+
+@contextmanager
+def importing() -> Iterator[None]:
+    """Libraries' objects live as long as the process, and searching them for garbage takes a third of its start."""
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.freeze()
+        gc.enable()
