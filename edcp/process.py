@@ -1,5 +1,6 @@
 """Tuning a process of our own. The library never does."""
 
+import atexit
 import ctypes
 import gc
 import platform
@@ -11,9 +12,11 @@ def tune_process() -> None:
     """Make glibc keep freed blocks. Otherwise each large array is mapped and zeroed anew for every case."""
     if platform.libc_ver()[0] == "glibc":
         trim_threshold, most_mappings = -1, -4
-        mallopt = ctypes.CDLL(None).mallopt
-        mallopt(trim_threshold, 2**31 - 1)
-        mallopt(most_mappings, 0)
+        glibc = ctypes.CDLL(None)
+        glibc.mallopt(trim_threshold, 2**31 - 1)
+        glibc.mallopt(most_mappings, 0)
+        # Unloading CUDA's libraries reads in 130 MB of them, which would come on top of the peak.
+        atexit.register(glibc.malloc_trim, 0)
 
 
 @contextmanager
