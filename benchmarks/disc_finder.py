@@ -52,7 +52,7 @@ def mean_dice(predicted: np.ndarray, truth: np.ndarray, regions: dict[str, tuple
 def measure(model_path: Path, root: Path, zooms: list[float], method: str, development_only: bool) -> pd.DataFrame:
     model = load_model(model_path)
     task, settings = model.task, model.task.preprocessing
-    finder = finder_for(task, lambda: adapt(model, "source"))
+    finder = finder_for(task, adapt(model, "source"))
     adapters = defaultdict(lambda: adapt(model, method))
     frames = list(enumerate(sorted(root.rglob("drishtiGS_???.png"), key=lambda path: path.name)))
     frames = frames[::3] if development_only else frames

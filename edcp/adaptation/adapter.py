@@ -69,6 +69,14 @@ class Adapter:
         """As a call, or `volume`, but giving a boolean mask for each region, on the CPU."""
         return self._stream(images, volume, lambda logits: outputs.regions(logits, self._network.activation).cpu())
 
+    def unadapted_regions(self, images: Tensor) -> Tensor:
+        """The masks of the model as it was given. Nothing is learned."""
+        with _ordinary_tensors(self.device):
+            images = images.to(self.device)
+            self._prepared(images[:1])
+            logits = torch.cat([self._network(image) for image in images.split(1)])
+        return outputs.regions(logits, self._network.activation).cpu()
+
     @property
     def shift(self) -> float:
         """How far the last image or volume is from the source data, at the first BatchNorm layer."""
@@ -116,8 +124,8 @@ class Adapter:
         with _ordinary_tensors(self.device):
             learned = None
             if saved.kind:
-                _, fresh = self._start(torch.zeros(1, saved.kind[0], *[64] * saved.kind[1], device=self.device))
-                learned = saved_state.placed_like(fresh, saved.state)
+                image = torch.zeros(1, saved.kind[0], *[64] * saved.kind[1], device=self.device)
+                learned = saved_state.placed_like(self._prepared(image).start(image), saved.state)
         self.reset(saved.random.initial_seed())
         self._random.set_state(saved.random.get_state())
         self._state, self.updates = learned, saved.counts[0]
@@ -128,13 +136,13 @@ class Adapter:
         options = self.options | {"activation": self._activation}
         return saved_state.Identity(self.method, options, self._network.fingerprint)
 
-    def _start(self, image: Tensor) -> tuple[Method, State]:
+    def _prepared(self, image: Tensor) -> Method:
         if self._method is None:
             self._network.explore(image)
             self._kind = (image.shape[1], image.ndim - 2)
             self._method = self._build(self._network, self._random, **self.options)
             self._method.prepare(image)
-        return self._method, self._method.start(image)
+        return self._method
 
     def _stream(self, images: Tensor, volume: bool, deliver: Callable[[Tensor], Tensor]) -> Tensor:
         self._check_shape(images)
@@ -152,7 +160,9 @@ class Adapter:
 
     def _steps(self, images: Tensor, volume: bool, deliver: Callable[[Tensor], Tensor]) -> Tensor:
         if self._state is None or self._method is None:
-            self._method, self._state = self._start(images[:1].to(self.device))
+            first = images[:1].to(self.device)
+            self._method = self._prepared(first)
+            self._state = self._method.start(first)
         method, at_once = self._method, 1
         passing: State = {}
         if volume and images.ndim == 4:

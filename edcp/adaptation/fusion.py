@@ -63,7 +63,7 @@ def fuse(traced: fx.GraphModule, frozen: Collection[Norm], dtype: torch.dtype) -
     for node in model.graph.nodes:
         if type(called_layer(node)) in IDLE:
             bypass(node, node.all_input_nodes[0])
-        elif (plain := plain_convolution(called_layer(node))) and len(node.args) == 1:
+        elif plain := plain_convolution(node):
             node.target = f"fused_{node.name}"
             model.add_module(node.target, FusedConvolution(plain, dtype))
     for node in list(model.graph.nodes):
@@ -97,10 +97,13 @@ def called_layer(node: object) -> nn.Module | None:
 
 
 def is_relu(node: fx.Node) -> bool:
-    return node.target in RELUS or type(called_layer(node)) is nn.ReLU
+    # A module's target is its name, and one named `relu` may be any activation.
+    return type(called_layer(node)) is nn.ReLU if node.op == "call_module" else node.target in RELUS
 
 
-def plain_convolution(layer: nn.Module | None) -> nn.modules.conv._ConvNd | None:
+def plain_convolution(node: fx.Node) -> nn.modules.conv._ConvNd | None:
+    """The convolution that `node` calls, if it is one of PyTorch's own and is given nothing but its input."""
+    layer = called_layer(node) if len(node.args) == 1 and not node.kwargs else None
     conv = layer.conv if isinstance(layer, FullPrecision) else layer
     if not (isinstance(conv, CONVOLUTIONS) and type(conv) in CONVOLUTIONS):
         return None

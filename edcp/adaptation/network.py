@@ -2,8 +2,8 @@
 
 import copy
 from collections import Counter
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from functools import partial
 from typing import Any
 
@@ -126,9 +126,15 @@ class Network:
                 self._fused[depth] = fuse(self.traced)
         return self._fused.get(depth, self.module)
 
-    def _following(self, rule: Rule) -> torch.autocast:
-        self._rule = rule
-        return torch.autocast(self.device.type, torch.bfloat16, enabled=self.dtype == torch.bfloat16)
+    @contextmanager
+    def _following(self, rule: Rule) -> Iterator[None]:
+        """The model's layers follow `rule`, and compute in the network's precision."""
+        outer, self._rule = self._rule, rule
+        try:
+            with torch.autocast(self.device.type, torch.bfloat16, enabled=self.dtype == torch.bfloat16):
+                yield
+        finally:
+            self._rule = outer
 
     def _run(self, module: Callable[[Tensor], Any], image: Tensor, rule: Rule) -> Tensor:
         def forward(x: Tensor) -> Tensor:

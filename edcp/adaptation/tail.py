@@ -48,8 +48,8 @@ def _norms(nodes: list[fx.Node]) -> list[Norm]:
 
 
 def _tail_nodes(graph: fx.Graph) -> list[fx.Node]:
-    """The unbroken run of pixelwise nodes up to the last convolution, of which nothing else needs any but that."""
-    convolutions = [node for node in graph.nodes if plain_convolution(called_layer(node))]
+    """The unbroken run of pixelwise nodes that ends at the last convolution. Only its end is used outside it."""
+    convolutions = [node for node in graph.nodes if plain_convolution(node)]
     nodes = [node for node in convolutions[-1:] if _is_pixelwise(node)]
     while nodes and _is_pixelwise(before := nodes[0].prev) and set(before.users) <= set(nodes):
         nodes.insert(0, before)
@@ -60,12 +60,11 @@ def _tail_nodes(graph: fx.Graph) -> list[fx.Node]:
 
 
 def _is_pixelwise(node: fx.Node) -> bool:
-    layer = called_layer(node)
-    if conv := plain_convolution(layer):
+    if conv := plain_convolution(node):
         return tiles_its_output(conv) or _is_pointwise(conv)
-    if node.target is torch.cat:
+    if node.target is torch.cat and node.args:
         return isinstance(node.args[0], list | tuple) and (*node.args[1:], *node.kwargs.values()) == (1,)
-    return isinstance(layer, Norm) or is_relu(node)
+    return isinstance(called_layer(node), Norm) or is_relu(node)
 
 
 def _is_pointwise(conv: nn.modules.conv._ConvNd) -> bool:

@@ -1,5 +1,6 @@
 """NIfTI files, of version 1 or 2. zlib-ng takes half the time of Python's own gzip."""
 
+import os
 from pathlib import Path
 
 import numpy as np
@@ -20,7 +21,7 @@ def read_nifti(path: Path) -> Scan:
             image = kind.from_file_map({"image": FileHolder(fileobj=file)}, mmap=False)
             shape = _volume_shape(image)
             array = np.asarray(image.dataobj).reshape(shape)
-            file.read(1)
+            file.seek(0, os.SEEK_END)
     except PermissionError:
         raise
     except (EOFError, OSError, zlib_ng.error) as error:  # type: ignore[misc]

@@ -1,10 +1,10 @@
 """One call of `edcp segment`: plan the inputs, stream them, and save as it goes."""
 
 import time
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack, closing
 from dataclasses import dataclass
-from functools import cache, partial
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
@@ -18,7 +18,7 @@ from edcp.evaluation.streaming import DEPTH, stream
 from edcp.files import file_digest
 from edcp.imaging.parallel import map_ahead
 from edcp.imaging.read import blamed_on
-from edcp.networks.model_file import load_model, task_of
+from edcp.networks.model_file import load_model
 from edcp.progress import progress
 from edcp.segmenting.cases import Job, Located, Problems, Steps
 from edcp.segmenting.finder import Finder, Framing
@@ -54,12 +54,10 @@ class Outcome(NamedTuple):
 
 
 def segment(model_path: Path, inputs: Sequence[Path], out: Path, options: Options) -> Outcome:
-    def adapter_for(method: str) -> Adapter:
-        # An adapter has its own copy of the model, so none is kept beside it.
-        model = load_model(model_path, options.constructor)
-        return adapt(model, method, seed=options.seed, device=options.device, precision=options.precision)
-
-    adapter, task = adapter_for(options.method), task_of(model_path)
+    model = load_model(model_path, options.constructor)
+    task: Task = model.task  # type: ignore[assignment]
+    adapter = adapt(model, options.method, seed=options.seed, device=options.device, precision=options.precision)
+    del model  # the adapter has its own copy
     references = References(options.references, options.encoding) if options.references else None
     provenance = {"model": file_digest(model_path)[:12], "method": options.method}
     with ExitStack() as stack:
@@ -80,19 +78,18 @@ def segment(model_path: Path, inputs: Sequence[Path], out: Path, options: Option
         jobs, done = plan(inputs, steps, f"{options.method}, {options.framing}, model {provenance['model']}")
         stack.callback(folder.write_summary)
         folder.ledger.put(map_ahead(steps.complete, filter(steps.lacks_extras, done), DEPTH))
-        located = _locate(jobs, steps, finder_for(task, partial(adapter_for, "source"), options.framing))
+        located = _locate(jobs, steps, finder_for(task, adapter, options.framing))
         segmented = _stream(adapter, located, steps, folder.ledger, state)
         if not options.state:
             state.unlink(missing_ok=True)
     return Outcome(segmented, len(done), steps.problems)
 
 
-def finder_for(task: Task, unadapted: Callable[[], Adapter], framing: Framing = "auto") -> Finder:
-    """A finder that tries its crops on the unadapted network, which is set up only if a scan needs it."""
-    source = cache(unadapted)
+def finder_for(task: Task, adapter: Adapter, framing: Framing = "auto") -> Finder:
+    """A finder that tries its crops on the unadapted network."""
 
     def predict(images: np.ndarray) -> np.ndarray:
-        return source().regions(torch.from_numpy(images)).numpy()
+        return adapter.unadapted_regions(torch.from_numpy(images)).numpy()
 
     return Finder(task.preprocessing, predict, framing)
 

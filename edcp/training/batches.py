@@ -24,9 +24,9 @@ class Batches:
         return self._joined(self.store.images, chosen), self._joined(self.store.labels, chosen)
 
     def _joined(self, read: Callable[..., np.ndarray], chosen: list[tuple[str, slice]]) -> Tensor:
-        none = torch.from_numpy(read(chosen[0][0], slice(0)))
+        like = torch.from_numpy(read(chosen[0][0], slice(0)))  # no rows: only their shape and type
         # From pinned memory a GPU copies the batch while it still works on the last.
-        batch = torch.empty(len(chosen), *none.shape[1:], dtype=none.dtype, pin_memory=self.for_gpu)
+        batch = torch.empty(len(chosen), *like.shape[1:], dtype=like.dtype, pin_memory=self.for_gpu)
         for sample, place in zip(chosen, batch.numpy(), strict=True):
             read(*sample, out=place[None])
         return batch

@@ -143,3 +143,12 @@ def test_what_is_no_batch_for_the_model_is_refused_first_or_later(bad):
         with pytest.raises(edcp.InputError):
             adapter(bad)
         assert_close(adapter(stream(1)), tiny()(stream(1)))
+
+
+@pytest.mark.parametrize("method", METHODS)
+def test_unadapted_regions_are_the_models_and_leave_the_stream_as_it_was(method):
+    model, images = tiny(), stream(4)
+    asked, undisturbed = adapt(model, method), adapt(model, method)
+    for image in images.split(1):
+        assert torch.equal(asked.unadapted_regions(images), adapt(model, "source").regions(images))
+        assert_same(asked(image), undisturbed(image))

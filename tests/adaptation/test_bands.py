@@ -50,6 +50,8 @@ WHOLE = {
     "map used later": lambda m, skip, deep: m.head(m.norm(y := m.up(deep))) + y[:, :2],
     "layer after the last convolution": lambda m, skip, deep: m.late(m.head(m.norm(m.up(deep)))),
     "layer shared with the body": lambda m, skip, deep: m.head(m.norm(m.up(m.wide(m.norm(deep))))),
+    "joined by keyword": lambda m, skip, deep: m.head(m.norm(m.mix(torch.cat(tensors=[m.up(deep), skip], dim=1)))),
+    "output size given": lambda m, skip, deep: m.head(m.norm(m.up(deep, skip.shape[2:]))),
     "joined by rows": joined_by_rows,
 }
 

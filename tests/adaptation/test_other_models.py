@@ -70,6 +70,7 @@ WIRINGS = {
     "relu of a mixed join": lambda m, x: torch.cat([m.norm(m.conv(x)), x], 1).relu()[:, 4:12],
     "join used twice": lambda m, x: ((y := torch.cat([m.conv(x), m.grouped(x)], 1)).relu() + y)[:, 4:12],
     "dropout": lambda m, x: m.relu(m.dropout(m.norm(m.identity(m.conv(x))))) + m.identity(input=x),
+    "output size given": lambda m, x: m.norm(m.up(m.down(x), output_size=x.shape[2:])),
     "untraceable": lambda m, x: m.norm(m.conv(x)) if x.sum().isfinite() else x,
     "traced otherwise": lambda m, x: m.norm(m.conv(x)) if isinstance(x, torch.Tensor) else x,
     "statements in place": statements_in_place,
@@ -88,6 +89,12 @@ def test_inference_equals_the_plain_model(name, device):
     tent = adapt(model, "tent", device)
     tent(stream(2))
     assert tent.updates == 2
+
+
+def test_a_module_named_relu_may_be_another_activation():
+    model = fitted(lambda: Wired(WIRINGS["residual"]), noise(4, 3, 16, 24))
+    model.relu = nn.LeakyReLU(0.2)
+    assert_close(adapt(model, "source")(stream(1)), model(stream(1)))
 
 
 @pytest.mark.parametrize("name", ["tiny", "dropout"])

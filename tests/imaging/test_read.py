@@ -90,8 +90,9 @@ def test_a_truncated_file_is_named(tmp_path, name):
         read_scan(path)
 
 
-def test_a_changed_byte_in_a_compressed_volume_is_noticed(tmp_path):
-    data = bytearray(gzip.compress(nibabel.Nifti2Image(VOLUME, np.eye(4)).to_bytes(), compresslevel=0))
+@pytest.mark.parametrize("padding", [0, 2**20])
+def test_a_changed_byte_in_a_compressed_volume_is_noticed(tmp_path, padding):
+    data = bytearray(gzip.compress(nibabel.Nifti2Image(VOLUME, np.eye(4)).to_bytes() + bytes(padding), compresslevel=0))
     (tmp_path / "a.nii.gz").write_bytes(data)
     assert np.array_equal(read_scan(tmp_path / "a.nii.gz").array, VOLUME)
     data[2000] ^= 1
