@@ -91,24 +91,24 @@ def loading(folder):
     return f"batches of 8 make a step of {unfed / len(steps) * 1000:.0f} ms of Python {fed / unfed:.2f} times as long"
 
 
-def one_volume(name, shape, method, gain):
+def one_volume(name, shape, repeats, method, gain):
     """The time as a share of plain passes', and the peak memory."""
     tune_process()
     model, images = build_network(TASKS[name]).to(DEVICE), torch.rand(shape, device=DEVICE)
-    torch.optim.swa_utils.update_bn([images[:2]], model)
+    torch.optim.swa_utils.update_bn([images[:2] if images.ndim == 4 else images[:, :, :32]], model)
     adapter, volume = edcp.adapt(model, method), images.mul_(gain)
     adapter.volume(volume[:9])
-    taken, peak = seconds(lambda: adapter.volume(volume)), peak_bytes(DEVICE)
+    taken, peak = seconds(lambda: adapter.volume(volume), repeats), peak_bytes(DEVICE)
     with torch.no_grad():
         plain = seconds(lambda: model.eval()(images[:1]), 3) * len(images)
     return f"{taken / plain:.2f} in {peak / 1e9:.1f} GB"
 
 
-def volumes(_, slices=155, side=144):
+def volumes(_, slices=155, side=144, repeats=3):
     # A dimmer volume is shifted, so edcp-plus tries it as it is and reversed.
     trials = {"source": ("source", 1), "edcp-plus": ("edcp-plus", 1), "edcp-plus when shifted": ("edcp-plus", 0.25)}
     lines = [
-        f"{name} {label} {apart(one_volume, name, shape, *trial)}"
+        f"{name} {label} {apart(one_volume, name, shape, repeats, *trial)}"
         for name, shape in [("brats", (slices, 1, 240, 240)), ("heart", (1, 1, side, side, side))]
         for label, trial in trials.items()
     ]
@@ -116,7 +116,7 @@ def volumes(_, slices=155, side=144):
 
 
 def large_volumes(folder):
-    return volumes(folder, 1550, 304)
+    return volumes(folder, 1550, 304, 1)
 
 
 def distances(_):
