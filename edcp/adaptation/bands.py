@@ -16,7 +16,7 @@ from edcp.adaptation.statistics import Enough, Mixed, Moments, Norm, Rule, momen
 from edcp.adaptation.tail import Halves
 
 # Bytes of the tail's largest input in one band. A band with gradients keeps all its maps, and so is smaller.
-BAND, BAND_WITH_GRADIENTS = 2**22, 2**20
+BAND, BAND_WITH_GRADIENTS = 2**21, 2**20
 
 
 def in_bands(tail: Callable[..., Tensor], *maps: Tensor) -> Tensor:
