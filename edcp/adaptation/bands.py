@@ -39,6 +39,7 @@ def visit_in_bands(
     def measure(_: int, *parts: Tensor) -> Tensor:
         seen: list[Moments] = []
 
+        # Not `Mixed.until`: it takes a map of one pixel to have no statistics, and a band may be that small.
         def rule(layer: Norm, x: Tensor) -> Tensor:
             seen.append(moments(x))
             if layer is halves.layers[-1]:

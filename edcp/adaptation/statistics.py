@@ -90,8 +90,11 @@ class Mixed:
 
     def __init__(self, share: float | Tensor) -> None:
         self.share = share
-        self.keeps_running_statistics = not isinstance(share, Tensor) and share == 0
         self.seen: dict[Norm, Moments] = {}
+
+    @property
+    def keeps_running_statistics(self) -> bool:
+        return not isinstance(self.share, Tensor) and self.share == 0
 
     def __call__(self, layer: Norm, x: Tensor) -> Tensor:
         return layer.normalise(x, *layer.blend(self.note(layer, x), self.share))

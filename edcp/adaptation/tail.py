@@ -1,7 +1,6 @@
 """Finding a model's tail: its last layers, as far back as each pixel depends on one pixel of the maps before."""
 
 import copy
-from collections import Counter
 from typing import NamedTuple
 
 import torch
@@ -25,7 +24,7 @@ def split_off_tail(traced: fx.GraphModule) -> Halves | None:
     body = fx.GraphModule(traced, copy.deepcopy(traced.graph))
     nodes, norms = _tail_nodes(body.graph), _norms(list(body.graph.nodes))
     layers = _norms(nodes)
-    if not layers or layers != norms[-len(layers) :] or max(map(Counter(norms).__getitem__, layers)) > 1:
+    if not layers or layers != norms[-len(layers) :] or any(norms.count(layer) > 1 for layer in layers):
         return None
     inputs = list(dict.fromkeys(source for node in nodes for source in node.all_input_nodes if source not in nodes))
     graph = fx.Graph()

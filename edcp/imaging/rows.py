@@ -58,10 +58,15 @@ class Rows:
         for index, row in zip(chosen, out, strict=True):
             if self._places is not None:
                 size, start = self._places[index]
-                stored = size and zlib_ng.decompress(os.pread(self._descriptor, size, start), bufsize=row.nbytes)
-                row[:] = np.frombuffer(stored, self.dtype).reshape(row.shape) if size else 0
+                row[:] = self._inflated(size, start, row)
             elif self._start is None:
                 row[:] = self._file[self._name][index]  # release 0.1.0 compressed with LZF
             elif os.preadv(self._descriptor, [row.data], self._start + index * row.nbytes) < row.nbytes:
                 raise ValueError("the file is truncated")
         return out
+
+    def _inflated(self, size: int, start: int, like: np.ndarray) -> np.ndarray | int:
+        if not size:
+            return 0  # a row of zeros is not stored
+        data = zlib_ng.decompress(os.pread(self._descriptor, size, start), bufsize=like.nbytes)
+        return np.frombuffer(data, like.dtype).reshape(like.shape)
