@@ -10,7 +10,7 @@ install: $(INSTALLED)
 
 $(INSTALLED):
 	test -x .venv/bin/pip || $(PYTHON) -m venv .venv
-	.venv/bin/pip install --constraint constraints.txt --editable '.[pipeline,dev]'
+	.venv/bin/pip install --constraint constraints.txt --editable '.[pipeline,nnunet,dev]'
 	rm -f .venv/installed-*
 	touch $@
 

@@ -9,10 +9,10 @@ import torch
 
 from edcp.datasets.build import build_manifest
 from edcp.datasets.gather import gather
+from edcp.datasets.manifests.store import write_store
 from edcp.datasets.sources import Phantoms, Source
 from edcp.hardware import choose_device
-from edcp.imaging.parallel import core_count
-from edcp.imaging.store import write_store
+from edcp.parallel import core_count
 from edcp.tasks import TASKS
 
 DEVICE = choose_device(None)

@@ -15,15 +15,15 @@ from PIL import Image
 
 import edcp
 from edcp.adaptation.catalogue import method_names
-from edcp.datasets.splits import write_split
+from edcp.datasets.manifests.splits import write_split
+from edcp.datasets.manifests.store import CaseStore, write_store
 from edcp.evaluation.experiments import Benchmark
 from edcp.evaluation.records import VERSION, columns
 from edcp.evaluation.runs import run_streams
 from edcp.evaluation.settings import Inputs, Row, Stream
-from edcp.imaging.parallel import map_ahead
 from edcp.imaging.read import read_scan
-from edcp.imaging.store import CaseStore, write_store
 from edcp.networks.model_file import build_network
+from edcp.parallel import map_ahead
 from edcp.process import tune_process
 from edcp.report.build import write_report
 from edcp.report.files import Results

@@ -5,10 +5,10 @@ import torch
 from common import DEVICE, FUNDUS, apart, eyes, seconds
 
 import edcp
+from edcp.datasets.manifests.store import CaseStore
 from edcp.evaluation.metrics import score
-from edcp.imaging.parallel import map_ahead
-from edcp.imaging.store import CaseStore
 from edcp.networks.model_file import build_network
+from edcp.parallel import map_ahead
 from edcp.process import tune_process
 from edcp.tasks import TASKS
 from edcp.timing.memory import peak_bytes

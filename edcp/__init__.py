@@ -6,27 +6,29 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from edcp.adaptation.adapter import Adapter as Adapter
     from edcp.adaptation.adapter import adapt as adapt
-    from edcp.adaptation.deform import deform_conv as deform_conv
-    from edcp.adaptation.prompt import DeformablePrompt as DeformablePrompt
     from edcp.errors import InputError as InputError
-    from edcp.imaging.settings import Preprocessing as Preprocessing
+    from edcp.methods.parts.deform import deform_conv as deform_conv
+    from edcp.methods.parts.prompt import DeformablePrompt as DeformablePrompt
     from edcp.networks.model_file import load_model as load_model
     from edcp.networks.model_file import save_model as save_model
     from edcp.networks.resunet import ResUNet34 as ResUNet34
+    from edcp.preprocessing import Preprocessing as Preprocessing
     from edcp.tasks import Task as Task
+    from edcp.tasks import Windows as Windows
 
 # Imported on first use: torch takes seconds, and many commands and jobs never need it.
 _HOMES = {
     "Adapter": "adaptation.adapter",
     "adapt": "adaptation.adapter",
-    "deform_conv": "adaptation.deform",
-    "DeformablePrompt": "adaptation.prompt",
+    "deform_conv": "methods.parts.deform",
+    "DeformablePrompt": "methods.parts.prompt",
     "InputError": "errors",
-    "Preprocessing": "imaging.settings",
+    "Preprocessing": "preprocessing",
     "load_model": "networks.model_file",
     "save_model": "networks.model_file",
     "ResUNet34": "networks.resunet",
     "Task": "tasks",
+    "Windows": "tasks",
 }
 __all__ = list(_HOMES)
 

@@ -5,14 +5,27 @@ from pathlib import Path
 from typing import Annotated, Literal, Self
 
 import yaml
-from pydantic import Field, ValidationError, model_validator
+from pydantic import Field, NonNegativeInt, PositiveInt, ValidationError, model_validator
 
 from edcp.errors import InputError
-from edcp.imaging.settings import Preprocessing
+from edcp.preprocessing import Preprocessing
 from edcp.settings import Settings
 
 Labels = Annotated[tuple[Annotated[int, Field(ge=1, le=255)], ...], Field(min_length=1)]
 REGION_NAME = re.compile(r"\w([\w .-]{0,38}\w)?")
+
+
+class Windows(Settings):
+    """Sliding windows of `size`, whose logits are blended where they overlap.
+
+    `stride` steps by a fixed length and moves only the last window back, as MONAI does; `even` spreads them, as
+    nnU-Net does.
+    """
+
+    size: tuple[PositiveInt, ...]
+    overlap: float = Field(default=0.5, ge=0, lt=1)
+    blend: Literal["gaussian", "constant"] = "gaussian"
+    placing: Literal["stride", "even"] = "stride"
 
 
 class Task(Settings):
@@ -21,6 +34,8 @@ class Task(Settings):
     A sigmoid network has one output for each region, and regions may overlap.
     A softmax network has the background first, then one output for each region.
     `score_per_slice` scores each slice of a patient as a case of its own.
+    `mirror` names the axes of the network's input, from 0, along which a mirrored scan has the mirrored mask.
+    `average_mirrors` predicts every such mirror image too, and takes the mean of the logits.
     """
 
     regions: dict[str, Labels] = Field(min_length=1)
@@ -28,6 +43,9 @@ class Task(Settings):
     network: Literal["resunet34", "unet3d"] = "resunet34"
     preprocessing: Preprocessing
     score_per_slice: bool = False
+    mirror: tuple[NonNegativeInt, ...] = ()
+    average_mirrors: bool = False
+    windows: Windows | None = None
 
     @property
     def out_channels(self) -> int:
@@ -63,10 +81,12 @@ TASKS = {
     "fundus": Task(
         regions={"disc": (1, 2), "cup": (2,)},
         preprocessing=Preprocessing(size=(512, 512), crop="labels", crop_side=800, finder="optic-disc"),
+        mirror=(0, 1),
     ),
     "brats": Task(
         regions=TUMOUR_REGIONS,
         preprocessing=Preprocessing(layout="slices", channels=1, size=(240, 240), intensity="percentile"),
+        mirror=(0, 1),
     ),
     "brats-published": Task(
         regions=TUMOUR_REGIONS,
@@ -74,6 +94,7 @@ TASKS = {
             layout="slices", channels=1, size=(144, 144), crop="centre", crop_side=144, labelled_slices_only=True
         ),
         score_per_slice=True,
+        mirror=(0, 1),
     ),
     "heart": Task(
         regions={"AA": (1,), "LA": (2,), "LV": (3,), "MYO": (4,)},

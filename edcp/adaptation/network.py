@@ -11,12 +11,12 @@ import torch
 from torch import Tensor, nn
 from torch.func import functional_call
 
-from edcp.adaptation import fusion
-from edcp.adaptation.bands import in_bands, visit_in_bands
 from edcp.adaptation.inspection import fingerprint, main_output, require_logits, take_over_batch_norms
-from edcp.adaptation.precision import tune_convolutions
 from edcp.adaptation.statistics import Enough, Mixed, Moments, Norm, Rule, running, shift_score
-from edcp.adaptation.tail import Halves, split_off_tail
+from edcp.backends import fusion
+from edcp.backends.bands import in_bands, visit_in_bands
+from edcp.backends.precision import tune_convolutions
+from edcp.backends.tail import Halves, split_off_tail
 from edcp.errors import InputError
 from edcp.hardware import channels_last
 from edcp.networks.padding import padded

@@ -5,20 +5,20 @@ from dataclasses import replace
 from fnmatch import fnmatchcase
 from pathlib import Path
 
-from edcp.datasets.availability import present_domains
-from edcp.datasets.catalogue import RELEASES
 from edcp.datasets.check import check_manifest, inspect
-from edcp.datasets.duplicates import duplicate_problems, with_twins_joined
-from edcp.datasets.entry import Entry
 from edcp.datasets.gather import root_of
 from edcp.datasets.listing import Listing, files_under
-from edcp.datasets.manifest import Case, identified, parse_manifest, refuse, write_manifest
+from edcp.datasets.manifests.duplicates import duplicate_problems, with_twins_joined
+from edcp.datasets.manifests.manifest import Case, identified, parse_manifest, refuse, write_manifest
+from edcp.datasets.manifests.recognise import recognise_encoding
 from edcp.datasets.readers.brats import read_brats
+from edcp.datasets.readers.entry import Entry
 from edcp.datasets.readers.fundus import read_drishti, read_origa, read_refuge, read_rim_one
 from edcp.datasets.readers.mmwhs import read_mmwhs
 from edcp.datasets.readers.site_lists import read_riga, read_vptta
-from edcp.datasets.recognise import recognise_encoding
-from edcp.datasets.sources import Source
+from edcp.datasets.sources.availability import present_domains
+from edcp.datasets.sources.catalogue import RELEASES
+from edcp.datasets.sources.source import Source
 from edcp.tasks import Task
 
 READERS = {

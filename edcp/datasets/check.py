@@ -9,19 +9,19 @@ from pathlib import Path
 
 import numpy as np
 
-from edcp.datasets.duplicates import duplicate_problems
-from edcp.datasets.encodings import canonical_labels
-from edcp.datasets.entry import Entry
-from edcp.datasets.label_maps import parse_encoding
-from edcp.datasets.manifest import Case, parse_manifest
-from edcp.datasets.recognise import recognise_encoding, recognise_task
+from edcp.datasets.manifests.duplicates import duplicate_problems
+from edcp.datasets.manifests.encodings import canonical_labels
+from edcp.datasets.manifests.label_maps import parse_encoding
+from edcp.datasets.manifests.manifest import Case, parse_manifest
+from edcp.datasets.manifests.recognise import recognise_encoding, recognise_task
+from edcp.datasets.readers.entry import Entry
 from edcp.datasets.writing import write_scan
 from edcp.errors import InputError
 from edcp.imaging.masks import covered, labels_on_grid
-from edcp.imaging.parallel import in_parallel
 from edcp.imaging.preprocess import require_layout
 from edcp.imaging.read import read_mask, read_scan
 from edcp.imaging.scan import Scan
+from edcp.parallel import in_parallel
 from edcp.tasks import TASKS, Task
 
 

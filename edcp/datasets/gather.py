@@ -6,11 +6,11 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from edcp.datasets.archives import is_archive, unpack
-from edcp.datasets.availability import local_archives, require_available
-from edcp.datasets.catalogue import Download
 from edcp.datasets.listing import files_under
-from edcp.datasets.sources import Source
+from edcp.datasets.sources.archives import is_archive, unpack
+from edcp.datasets.sources.availability import local_archives, require_available
+from edcp.datasets.sources.catalogue import Download
+from edcp.datasets.sources.source import Source
 from edcp.errors import InputError
 from edcp.files import file_digest, write_text
 
@@ -56,7 +56,7 @@ def unpack_all(archives: list[Path], target: Path) -> dict[str, str]:
 
 def fetch(address: Download, folder: Path) -> dict[str, str]:
     """Download into `folder`/downloads and unpack into `folder`/files; returns the checksums."""
-    from edcp.datasets.download import download
+    from edcp.datasets.sources.download import download
 
     home = download(address, folder / "downloads")
     files = list(files_under(home))

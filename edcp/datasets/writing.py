@@ -18,7 +18,7 @@ def write_scan(scan: Scan, path: Path, qform_only: bool = False) -> None:
             return
         import nibabel
 
-        from edcp.imaging.nifti import write_nifti
+        from edcp.imaging.formats.nifti import write_nifti
 
         volume = nibabel.Nifti1Image(scan.array, scan.affine)
         volume.header.set_xyzt_units(scan.unit)

@@ -9,9 +9,9 @@ from edcp.evaluation.feed import Feed
 from edcp.evaluation.records import VERSION
 from edcp.evaluation.scoring import device_name
 from edcp.evaluation.settings import Inputs, Row, Stream
-from edcp.evaluation.streaming import predict
 from edcp.evaluation.tuning import chosen_options
 from edcp.files import write_text
+from edcp.inference.case import predict
 from edcp.progress import progress
 from edcp.timing.memory import peak_bytes
 
@@ -27,12 +27,12 @@ def measure(name: str, row: Row, stream: Stream, inputs: Inputs, out: Path, swee
         adapter = feed.adapter(stream, row.method, chosen_options(row, sweep, stream.recipe))
         visits = feed.visits(stream)
         for visit in visits[:WARM_UP_CASES]:
-            predict(adapter, feed.load(visit).images, feed.volume)
+            predict(adapter, feed.load(visit).images, feed.task)
         adapter.reset()
         totals = dict.fromkeys(["seconds", "forward_passes", "backward_passes"], 0.0)
         for visit in progress(visits, name, len(visits)):
-            prediction = predict(adapter, feed.load(visit).images, feed.volume)
-            totals = {quantity: total + getattr(prediction, quantity) for quantity, total in totals.items()}
+            prediction = predict(adapter, feed.load(visit).images, feed.task)
+            totals = {quantity: total + prediction.cost[quantity] for quantity, total in totals.items()}
     measurement = {
         "version": VERSION,
         "row": name,

@@ -5,11 +5,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from edcp.evaluation import streaming
 from edcp.evaluation.feed import Feed, Sample
 from edcp.evaluation.settings import Inputs, Row, Stream
 from edcp.evaluation.tuning import chosen_options
 from edcp.imaging.masks import covered
+from edcp.inference import streaming
 from edcp.progress import progress
 
 MOST_DOMAINS = 4
@@ -38,7 +38,7 @@ def examples(row: Row, stream: Stream, inputs: Inputs, sweep: Path | None) -> li
             return fullest_plane(sample.visit.domain, sample.images, truth, prediction.regions)
 
         adapter = feed.adapter(stream, row.method, chosen_options(row, sweep, stream.recipe))
-        kept = streaming.stream(adapter, visits[: max(shown) + 1], feed.load, keep, volume=feed.volume)
+        kept = streaming.stream(adapter, visits[: max(shown) + 1], feed.load, keep, feed.task)
         return [example for example in progress(kept, "Examples", max(shown) + 1) if example]
 
 

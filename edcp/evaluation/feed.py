@@ -7,10 +7,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from edcp.adaptation.adapter import Adapter, adapt
-from edcp.datasets.splits import read_split
+from edcp.datasets.manifests.splits import read_split
+from edcp.datasets.manifests.store import CaseStore
 from edcp.errors import InputError
 from edcp.evaluation.settings import Inputs, Stream
-from edcp.imaging.store import CaseStore
 from edcp.networks.model_file import load_model, task_of
 
 

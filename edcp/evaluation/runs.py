@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import torch
 
 from edcp.adaptation.adapter import Adapter
-from edcp.evaluation import records, streaming
+from edcp.evaluation import records
 from edcp.evaluation.feed import Feed, Visit
 from edcp.evaluation.journal import Journal
 from edcp.evaluation.records import Record, csv_line
@@ -19,6 +19,7 @@ from edcp.evaluation.settings import Inputs, Row, Stream
 from edcp.evaluation.tuning import chosen_options
 from edcp.files import file_digest
 from edcp.hardware import choose_device, choose_precision
+from edcp.inference import streaming
 from edcp.progress import progress
 
 
@@ -103,6 +104,6 @@ def checkpointed(adapter: Adapter, visits: list[Visit], feed: Feed, journal: Jou
     waiting, end = iter(visits), journal.done + len(visits)
     finish = partial(case_record, feed)
     while journal.done < end:
-        yield from streaming.stream(adapter, journal.until_due(waiting), feed.load, finish, volume=feed.volume)
+        yield from streaming.stream(adapter, journal.until_due(waiting), feed.load, finish, feed.task)
         if journal.due:
             journal.checkpoint(adapter.state_dict())

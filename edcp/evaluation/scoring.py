@@ -10,8 +10,8 @@ from edcp.evaluation.feed import Feed, Sample
 from edcp.evaluation.metrics import score
 from edcp.evaluation.records import METRICS, Record
 from edcp.evaluation.settings import Stream
-from edcp.evaluation.streaming import Prediction
 from edcp.imaging.masks import covered
+from edcp.inference.case import Prediction
 
 DIGITS = 6
 
@@ -51,13 +51,11 @@ def case_record(feed: Feed, sample: Sample, prediction: Prediction) -> Record:
         "patient": sample.patient,
         "case": str(sample.visit),
         "unit": "mm" if sample.spacing else "px",
-        "parameters": prediction.parameters,
-        "trained": int(prediction.trained),
-        "seconds": round(prediction.seconds, DIGITS),
-        "forward_passes": prediction.forward_passes,
-        "backward_passes": prediction.backward_passes,
-        "shift": round(prediction.shift, DIGITS),
-        "new_domain": int(prediction.new_domain),
+        **{name: _cell(value) for name, value in (prediction.cost | prediction.notes).items()},
         "penalties": penalties,
         **scores,
     }
+
+
+def _cell(value: float | bool | str) -> float | str:
+    return value if isinstance(value, str) else round(value, DIGITS)  # a flag becomes 0 or 1

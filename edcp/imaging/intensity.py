@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from edcp.imaging.settings import Preprocessing
+from edcp.preprocessing import Preprocessing
 
 
 def scale_intensities(images: np.ndarray, reference: np.ndarray, full_scale: float, settings: Preprocessing) -> None:

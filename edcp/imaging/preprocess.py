@@ -22,7 +22,7 @@ from edcp.imaging.intensity import scale_intensities
 from edcp.imaging.masks import labels_on_grid
 from edcp.imaging.read import blamed_on, read_mask, read_scan
 from edcp.imaging.scan import Scan
-from edcp.imaging.settings import Preprocessing
+from edcp.preprocessing import Preprocessing
 from edcp.tasks import Task
 
 LUMA = np.array([0.299, 0.587, 0.114], np.float32)

@@ -71,13 +71,13 @@ def _decode(path: Path, pixels: Callable[[Image.Image], np.ndarray], series: Seq
     if not path.exists():
         raise ValueError("no such file or folder")
     if path.is_dir() or is_dicom(path):
-        from edcp.imaging.dicom import read_dicom
+        from edcp.imaging.formats.dicom import read_dicom
 
         scan = read_dicom(path, series)
     elif image_suffix(path) in PICTURE_SUFFIXES:
         scan = _read_picture(path, pixels)
     elif image_suffix(path) in NIFTI_SUFFIXES:
-        from edcp.imaging.nifti import read_nifti
+        from edcp.imaging.formats.nifti import read_nifti
 
         scan = read_nifti(path)
     else:

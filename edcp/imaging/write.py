@@ -22,7 +22,7 @@ def write_mask(labels: np.ndarray, scan: Scan, path: Path) -> None:
         return
     import nibabel
 
-    from edcp.imaging.nifti import write_nifti
+    from edcp.imaging.formats.nifti import write_nifti
 
     image = nibabel.Nifti1Image(labels, scan.affine)
     image.set_qform(scan.affine, "scanner", update_affine=False)

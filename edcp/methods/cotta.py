@@ -8,10 +8,10 @@ from pydantic import Field, NonNegativeFloat
 from torch import Tensor
 from torch.nn.functional import interpolate
 
-from edcp.adaptation.adam import adam, start_adam
 from edcp.adaptation.method import Method, State, Step, variable
 from edcp.adaptation.replay import replayed
-from edcp.adaptation.trainable import Trainable
+from edcp.methods.parts.adam import adam, start_adam
+from edcp.methods.parts.trainable import Trainable
 from edcp.networks.outputs import confidence, cross_entropy, probabilities
 
 SCALES = (0.75, 1.0, 1.25)

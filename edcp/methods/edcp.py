@@ -7,12 +7,12 @@ from pydantic import NonNegativeFloat, PositiveInt
 from torch import Tensor
 from torch.func import functional_call
 
-from edcp.adaptation.adam import adam, start_adam
-from edcp.adaptation.appearance import jitter, ssim, value_range
 from edcp.adaptation.method import Method, State, Step, join, split, variable
-from edcp.adaptation.prompt import DeformablePrompt
 from edcp.adaptation.replay import replayed
 from edcp.adaptation.statistics import Mixed, running, warm_up_share
+from edcp.methods.parts.adam import adam, start_adam
+from edcp.methods.parts.appearance import jitter, ssim, value_range
+from edcp.methods.parts.prompt import DeformablePrompt
 from edcp.networks.outputs import entropy
 
 

@@ -7,11 +7,11 @@ import torch
 from pydantic import Field, NonNegativeFloat
 from torch import Tensor
 
-from edcp.adaptation import tone
-from edcp.adaptation.change import PICTURES, VOLUMES, start_watching, watch
 from edcp.adaptation.method import Method, State, Step, evenly_spaced, slices_at_once
 from edcp.adaptation.replay import replayed
 from edcp.adaptation.statistics import Mixed, Moments, fixed, side_by_side
+from edcp.methods.parts import tone
+from edcp.methods.parts.change import PICTURES, VOLUMES, start_watching, watch
 from edcp.networks.outputs import doubt
 
 SIGNATURE_LAYERS = 7

@@ -6,11 +6,11 @@ import torch
 from pydantic import NonNegativeFloat
 from torch import Tensor
 
-from edcp.adaptation.adam import adam, start_adam
-from edcp.adaptation.appearance import restyle
 from edcp.adaptation.method import Method, State, Step, variable
 from edcp.adaptation.replay import replayed
-from edcp.adaptation.trainable import Trainable
+from edcp.methods.parts.adam import adam, start_adam
+from edcp.methods.parts.appearance import restyle
+from edcp.methods.parts.trainable import Trainable
 from edcp.networks.outputs import cross_entropy, entropy, probabilities
 
 # The axes to mirror, and the right angles to turn in the last two axes.

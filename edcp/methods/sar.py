@@ -9,7 +9,7 @@ from torch import Tensor
 
 from edcp.adaptation.method import Method, State, Step, variable
 from edcp.adaptation.replay import replayed
-from edcp.adaptation.trainable import Trainable
+from edcp.methods.parts.trainable import Trainable
 from edcp.networks.outputs import entropy
 
 

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 from pydantic import NonNegativeFloat
 from torch import Tensor
 
-from edcp.adaptation.adam import adam, start_adam
 from edcp.adaptation.method import Method, State, Step, variable
 from edcp.adaptation.replay import replayed
-from edcp.adaptation.trainable import Trainable
+from edcp.methods.parts.adam import adam, start_adam
+from edcp.methods.parts.trainable import Trainable
 from edcp.networks.outputs import entropy
 
 

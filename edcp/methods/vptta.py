@@ -7,10 +7,10 @@ import torch
 from pydantic import NonNegativeFloat, PositiveInt
 from torch import Tensor
 
-from edcp.adaptation.adam import adam, start_adam
 from edcp.adaptation.method import Method, State, Step, variable
 from edcp.adaptation.replay import replayed
 from edcp.adaptation.statistics import Mixed, warm_up_share
+from edcp.methods.parts.adam import adam, start_adam
 
 SIDE = 5
 

@@ -5,8 +5,8 @@ from typing import Literal, Self
 
 from pydantic import Field, ValidationInfo, field_validator, model_validator
 
-from edcp.datasets.sources import Source
-from edcp.datasets.splits import Split
+from edcp.datasets.manifests.splits import Split
+from edcp.datasets.sources.source import Source
 from edcp.evaluation.experiments import Experiment, Several
 from edcp.evaluation.settings import Name, Row
 from edcp.settings import Settings

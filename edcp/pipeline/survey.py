@@ -6,9 +6,9 @@ from typing import Literal
 
 from pydantic import Field, ValidationError
 
-from edcp.datasets.availability import absent_domains, original_files, present_domains, require_available
-from edcp.datasets.manifest import parse_manifest
-from edcp.datasets.sources import Phantoms, Source
+from edcp.datasets.manifests.manifest import parse_manifest
+from edcp.datasets.sources.availability import absent_domains, original_files, present_domains, require_available
+from edcp.datasets.sources.source import Phantoms, Source
 from edcp.errors import InputError
 from edcp.pipeline.originals import content_digest
 from edcp.settings import Settings

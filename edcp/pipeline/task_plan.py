@@ -3,7 +3,7 @@
 from collections import defaultdict
 from pathlib import Path
 
-from edcp.datasets.splits import Split
+from edcp.datasets.manifests.splits import Split
 from edcp.evaluation.experiments import Benchmark
 from edcp.evaluation.settings import Inputs, Stream
 from edcp.pipeline.graph import Graph, file_name

@@ -8,7 +8,6 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from edcp.errors import InputError
-from edcp.evaluation.streaming import Prediction
 from edcp.files import file_digest
 from edcp.imaging.geometry import Box, box_sides
 from edcp.imaging.masks import labels_on_grid, restore_labels
@@ -16,6 +15,7 @@ from edcp.imaging.preprocess import network_input, require_layout
 from edcp.imaging.read import blamed_on, read_mask, read_scan
 from edcp.imaging.scan import Scan
 from edcp.imaging.write import write_mask, write_overlay
+from edcp.inference.case import Prediction
 from edcp.segmenting.folder import OutputFolder
 from edcp.segmenting.inputs import Input
 from edcp.segmenting.ledger import Entry
@@ -87,8 +87,7 @@ class Steps:
             **({"series": job.item.series_uid} if job.item.series else {}),
             "mask": path.relative_to(self.folder.path).as_posix(),
             **region_sizes(labels, scan, self.task),
-            "shift": float(prediction.shift),
-            "new_domain": bool(prediction.new_domain),
+            **prediction.notes,
             "crop": "" if box_sides(box).prod() == labels.size else _describe(box),
             **self.provenance,
         }

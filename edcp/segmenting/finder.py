@@ -17,7 +17,7 @@ from edcp.imaging.geometry import (
 )
 from edcp.imaging.preprocess import crop_box, network_input
 from edcp.imaging.scan import Scan
-from edcp.imaging.settings import Preprocessing
+from edcp.preprocessing import Preprocessing
 from edcp.segmenting.disc import guess_disc, is_whole_frame
 from edcp.segmenting.matching import best_window
 

@@ -84,6 +84,6 @@ def _dicom_series(files: Iterable[Path]) -> Iterator[tuple[str, list[Path]]]:
     for file in files:
         folders.setdefault(file.parent, []).append(file)
     for members in folders.values():
-        from edcp.imaging.dicom import group_series
+        from edcp.imaging.formats.dicom import group_series
 
         yield from group_series(members).items()

@@ -10,7 +10,7 @@ import numpy as np
 from edcp.imaging.geometry import Box, box_around, oriented_shape, oriented_spacing, resize, whole_box
 from edcp.imaging.preprocess import network_input
 from edcp.imaging.scan import Scan
-from edcp.imaging.settings import TEMPLATE_SIDE, Preprocessing
+from edcp.preprocessing import TEMPLATE_SIDE, Preprocessing
 
 SCALES_OF_A_KNOWN_SIZE = 0.85, 1.0, 1.18
 SCALES_OF_THE_WHOLE = 0.8, 0.64, 0.5, 0.4, 0.32, 0.25

@@ -8,10 +8,10 @@ from pathlib import Path
 
 import numpy as np
 
-from edcp.datasets.encodings import canonical_labels
-from edcp.datasets.label_maps import parse_encoding
-from edcp.datasets.recognise import recognise_encoding
-from edcp.datasets.table import cell_path, read_table
+from edcp.datasets.manifests.encodings import canonical_labels
+from edcp.datasets.manifests.label_maps import parse_encoding
+from edcp.datasets.manifests.recognise import recognise_encoding
+from edcp.datasets.manifests.table import cell_path, read_table
 from edcp.errors import InputError
 from edcp.imaging.masks import labels_on_grid
 from edcp.imaging.read import image_suffix, read_mask

@@ -14,11 +14,11 @@ import torch
 from edcp.adaptation.adapter import Adapter, adapt
 from edcp.adaptation.catalogue import DEFAULT_METHOD
 from edcp.errors import InputError
-from edcp.evaluation.streaming import DEPTH, stream
 from edcp.files import file_digest
-from edcp.imaging.parallel import map_ahead
 from edcp.imaging.read import blamed_on
+from edcp.inference.streaming import DEPTH, stream
 from edcp.networks.model_file import load_model
+from edcp.parallel import map_ahead
 from edcp.progress import progress
 from edcp.segmenting.cases import Job, Located, Problems, Steps
 from edcp.segmenting.finder import Finder, Framing
@@ -120,9 +120,9 @@ def _stream(adapter: Adapter, located: Iterator[Located], steps: Steps, ledger: 
         path = case.job.item.path
         steps.problems.report(f"{path}: {str(error).removeprefix(f'{path}: ')}")
 
-    count, sliced = 0, steps.task.preprocessing.layout == "slices"
+    count = 0
     for chunk in _timed_chunks(located):
-        entries = list(stream(adapter, chunk, steps.load, steps.finish, volume=sliced, skip=skip))
+        entries = list(stream(adapter, chunk, steps.load, steps.finish, steps.task, skip))
         ledger.confirm(save_state(adapter, state, partial(ledger.put_waiting, entries)))
         count += len(entries)
     return count

@@ -7,7 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from edcp.imaging.store import CaseStore
+from edcp.datasets.manifests.store import CaseStore
 
 
 class Batches:

@@ -4,9 +4,9 @@ import shutil
 from pathlib import Path
 
 from edcp.datasets.build import checked_cases
+from edcp.datasets.manifests.store import write_store
 from edcp.errors import InputError
-from edcp.imaging.parallel import core_count
-from edcp.imaging.store import write_store
+from edcp.parallel import core_count
 from edcp.tasks import Task
 from edcp.training.loop import train
 from edcp.training.settings import Training

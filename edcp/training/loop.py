@@ -10,17 +10,17 @@ from safetensors import SafetensorError
 from safetensors.torch import load_file
 from torch import nn
 
+from edcp.datasets.manifests.store import CaseStore
 from edcp.errors import InputError
 from edcp.files import file_digest
 from edcp.hardware import choose_device
-from edcp.imaging.calibration import calibrated
-from edcp.imaging.parallel import map_ahead
-from edcp.imaging.store import CaseStore
 from edcp.networks.model_file import build_network, save_model
 from edcp.networks.resunet import ResUNet34
+from edcp.parallel import map_ahead
 from edcp.progress import progress
 from edcp.tasks import Task
 from edcp.training.batches import Batches
+from edcp.training.calibration import calibrated
 from edcp.training.checkpoint import Checkpoint
 from edcp.training.settings import Training
 from edcp.training.trainer import Trainer

@@ -2,9 +2,9 @@ import pytest
 import torch
 from torchvision.transforms.v2.functional import adjust_hue, adjust_saturation
 
-from edcp.adaptation.appearance import jitter, restyle, saturate, ssim, turn_hue
 from edcp.adaptation.network import Network
 from edcp.adaptation.statistics import Mixed
+from edcp.methods.parts.appearance import jitter, restyle, saturate, ssim, turn_hue
 from tests.adaptation import by_hand
 from tests.adaptation.tiny import assert_close, noise, stream, tiny
 

@@ -59,8 +59,8 @@ WHOLE = {
 @pytest.fixture(autouse=True)
 def small_bands(monkeypatch):
     """Bands of unequal height, in images of the tests' size."""
-    monkeypatch.setattr("edcp.adaptation.bands.BAND", 2400)
-    monkeypatch.setattr("edcp.adaptation.bands.BAND_WITH_GRADIENTS", 2400)
+    monkeypatch.setattr("edcp.backends.bands.BAND", 2400)
+    monkeypatch.setattr("edcp.backends.bands.BAND_WITH_GRADIENTS", 2400)
 
 
 def tailed(tail, dims=2):

@@ -75,7 +75,7 @@ def server(monkeypatch):
             pass
 
     monkeypatch.setenv("no_proxy", "127.0.0.1")
-    monkeypatch.setattr("edcp.datasets.download.RETRY_PAUSES", (0, 0))
+    monkeypatch.setattr("edcp.datasets.sources.download.RETRY_PAUSES", (0, 0))
     with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as http:
         threading.Thread(target=http.serve_forever, args=(0.01,), daemon=True).start()
         state.url = f"http://127.0.0.1:{http.server_port}/set.zip"

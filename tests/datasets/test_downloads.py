@@ -7,10 +7,10 @@ from pathlib import Path
 
 import pytest
 
-from edcp.datasets.availability import require_available
 from edcp.datasets.checkpoints import fetch_checkpoints
 from edcp.datasets.gather import gather
 from edcp.datasets.sources import Source
+from edcp.datasets.sources.availability import require_available
 from edcp.errors import InputError
 
 CONTENT = random.Random(0).randbytes(400_000)
@@ -99,7 +99,7 @@ def test_only_passing_faults_are_retried(server, fetch, status, tries):
 
 
 def test_an_oversized_download_is_refused(fetch, monkeypatch):
-    monkeypatch.setattr("edcp.datasets.download.MAX_BYTES", 1000)
+    monkeypatch.setattr("edcp.datasets.sources.download.MAX_BYTES", 1000)
     with pytest.raises(InputError, match="size limit"):
         fetch()
 

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from scipy import ndimage
 
-from edcp.datasets.encodings import canonical_labels
+from edcp.datasets.manifests.encodings import canonical_labels
 from edcp.errors import InputError
 from edcp.tasks import TASKS
 

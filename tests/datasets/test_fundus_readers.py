@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from edcp.datasets.availability import absent_domains, present_domains
 from edcp.datasets.sources import Source
+from edcp.datasets.sources.availability import absent_domains, present_domains
 from edcp.errors import InputError
 
 

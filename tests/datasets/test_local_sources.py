@@ -6,10 +6,10 @@ import zipfile
 
 import pytest
 
-from edcp.datasets.archives import unpack
-from edcp.datasets.availability import original_files, present_domains, require_available
 from edcp.datasets.gather import gather
 from edcp.datasets.sources import Phantoms, Source
+from edcp.datasets.sources.archives import unpack
+from edcp.datasets.sources.availability import original_files, present_domains, require_available
 from edcp.errors import InputError
 
 
@@ -39,7 +39,7 @@ def archive_of(path, name, link=False, size=4):
     ],
 )
 def test_unsafe_archives_are_refused(tmp_path, monkeypatch, suffix, name, options, cause):
-    monkeypatch.setattr("edcp.datasets.archives.MAX_BYTES", 1000)
+    monkeypatch.setattr("edcp.datasets.sources.archives.MAX_BYTES", 1000)
     archive = archive_of(tmp_path / f"set{suffix}", name.format(tmp=tmp_path), **options)
     with pytest.raises(InputError, match=cause):
         unpack(archive, tmp_path / "out")

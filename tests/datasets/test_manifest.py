@@ -3,7 +3,7 @@ from pathlib import Path
 
 import pytest
 
-from edcp.datasets.manifest import Case, read_manifest, write_manifest
+from edcp.datasets.manifests.manifest import Case, read_manifest, write_manifest
 from edcp.errors import InputError
 
 

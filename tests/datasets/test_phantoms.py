@@ -5,10 +5,10 @@ import nibabel
 import numpy as np
 import pytest
 
-from edcp.datasets.catalogue import RELEASES
 from edcp.datasets.gather import gather
 from edcp.datasets.phantoms.fundus import CAMERAS, eye
 from edcp.datasets.sources import Phantoms, Source
+from edcp.datasets.sources.catalogue import RELEASES
 
 TASK_OF = dict.fromkeys(("vptta", "riga", "drishti", "refuge", "rim-one", "origa"), "fundus")
 TASK_OF |= {"brats": "brats", "mmwhs": "heart"}

@@ -2,8 +2,8 @@ from pathlib import Path
 
 import pytest
 
-from edcp.datasets.manifest import Case
-from edcp.datasets.splits import Split, read_split, split_cases, write_split
+from edcp.datasets.manifests.manifest import Case
+from edcp.datasets.manifests.splits import Split, read_split, split_cases, write_split
 from edcp.errors import InputError
 
 

@@ -2,8 +2,8 @@ import nibabel
 import numpy as np
 import pytest
 
+from edcp.datasets.manifests.splits import Split, split_cases
 from edcp.datasets.sources import Source
-from edcp.datasets.splits import Split, split_cases
 from edcp.errors import InputError
 
 TUMOUR = np.resize(np.uint8([0, 1, 2, 4]), (4, 4, 4))

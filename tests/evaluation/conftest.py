@@ -6,13 +6,13 @@ import pytest
 import torch
 from PIL import Image
 
-from edcp.datasets.manifest import Case
-from edcp.datasets.splits import write_split
+from edcp.datasets.manifests.manifest import Case
+from edcp.datasets.manifests.splits import write_split
+from edcp.datasets.manifests.store import write_store
 from edcp.evaluation import feed
 from edcp.evaluation.settings import Inputs
-from edcp.imaging.settings import Preprocessing
-from edcp.imaging.store import write_store
 from edcp.networks.model_file import load_model, save_model
+from edcp.preprocessing import Preprocessing
 from edcp.tasks import Task
 
 

@@ -5,17 +5,19 @@ import json
 import numpy as np
 import pytest
 
-from edcp.datasets.splits import write_split
+from edcp.datasets.manifests.splits import write_split
+from edcp.datasets.manifests.store import CaseStore
 from edcp.errors import InputError
-from edcp.evaluation import feed, journal, streaming
+from edcp.evaluation import feed, journal
 from edcp.evaluation.cost import measure
 from edcp.evaluation.experiments import Benchmark
 from edcp.evaluation.runs import run_streams, run_sweep
 from edcp.evaluation.settings import Row, Stream
-from edcp.imaging.store import CaseStore
+from edcp.inference import streaming
 from edcp.report.build import write_report
 from edcp.report.files import Results
 from edcp.report.scans import write_scan_report
+from edcp.tasks import TASKS
 
 SOURCE = Row(method="source")
 LEARNER = Row(method="edcp", options={"rate": 0.3, "gate": False})
@@ -190,7 +192,7 @@ def test_the_loop_keeps_order_reads_little_ahead_and_skips_what_it_cannot_use(ma
         return sample._replace(patient=number, images=sample.images * (np.nan if number == 5 else 1))
 
     def results(**settings):
-        return streaming.stream(adapter, range(30), load, lambda each, _: each.patient, volume=False, **settings)
+        return streaming.stream(adapter, range(30), load, lambda each, _: each.patient, TASKS["fundus"], **settings)
 
     numbers = results(skip=lambda number, _: skipped.append(number))
     assert next(numbers) == 0

@@ -9,17 +9,17 @@ import pytest
 import torch
 from PIL import Image
 
-from edcp.datasets.manifest import Case
+from edcp.datasets.manifests.manifest import Case
+from edcp.datasets.manifests.store import CaseStore, write_store
 from edcp.errors import InputError
-from edcp.imaging.calibration import calibrated
 from edcp.imaging.geometry import oriented, resize, resize_labels, whole_box
 from edcp.imaging.intensity import scale_intensities
 from edcp.imaging.masks import restore_labels
 from edcp.imaging.preprocess import crop_box, network_input, process_case
 from edcp.imaging.scan import Scan
-from edcp.imaging.settings import Preprocessing
-from edcp.imaging.store import CaseStore, write_store
+from edcp.preprocessing import Preprocessing
 from edcp.tasks import TASKS
+from edcp.training.calibration import calibrated
 
 RANDOM = np.random.default_rng(0)
 VOLUME = RANDOM.uniform(1, 100, (20, 24, 16)).astype(np.float32)
@@ -242,5 +242,5 @@ def test_calibration_measures_the_training_crops(tmp_path):
 
 
 def test_preprocessing_does_not_wait_for_torch():
-    code = "import sys, edcp.imaging.store; print('torch' in sys.modules)"
+    code = "import sys, edcp.datasets.manifests.store; print('torch' in sys.modules)"
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "False"

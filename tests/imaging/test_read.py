@@ -12,7 +12,7 @@ from edcp.errors import InputError
 from edcp.imaging.geometry import whole_box
 from edcp.imaging.preprocess import network_input
 from edcp.imaging.read import read_mask, read_scan
-from edcp.imaging.settings import Preprocessing
+from edcp.preprocessing import Preprocessing
 
 RANDOM = np.random.default_rng(0)
 PALETTE = RANDOM.integers(0, 256, (16, 3), dtype=np.uint8)

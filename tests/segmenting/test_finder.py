@@ -3,7 +3,7 @@ import pytest
 
 from edcp.imaging.geometry import box_centre, box_sides, whole_box
 from edcp.imaging.scan import Scan
-from edcp.imaging.settings import Preprocessing
+from edcp.preprocessing import Preprocessing
 from edcp.segmenting.disc import is_whole_frame
 from edcp.segmenting.finder import Finder
 from edcp.segmenting.matching import correlations

@@ -6,17 +6,17 @@ import pytest
 import torch
 
 from edcp.adaptation.adapter import adapt
-from edcp.datasets.manifest import Case
+from edcp.datasets.manifests.manifest import Case
+from edcp.datasets.manifests.store import write_store
 from edcp.datasets.phantoms.volumes import CHEST_LABELS, chest, chest_scan
-from edcp.imaging.calibration import calibrated
 from edcp.imaging.geometry import bounding_box, box_sides
 from edcp.imaging.preprocess import process_case
 from edcp.imaging.read import read_mask, read_scan
-from edcp.imaging.store import write_store
 from edcp.networks.model_file import load_model
 from edcp.segmenting.matching import best_window
 from edcp.segmenting.run import Options, segment
 from edcp.tasks import TASKS
+from edcp.training.calibration import calibrated
 from edcp.training.loop import train
 from edcp.training.settings import Training
 

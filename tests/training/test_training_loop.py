@@ -4,8 +4,8 @@ import pytest
 import torch
 
 import edcp
-from edcp.datasets.manifest import read_manifest
-from edcp.imaging.store import CaseStore, write_store
+from edcp.datasets.manifests.manifest import read_manifest
+from edcp.datasets.manifests.store import CaseStore, write_store
 from edcp.training import loop
 from edcp.training.batches import Batches
 from edcp.training.settings import Training

@@ -6,14 +6,14 @@ from pathlib import Path
 
 import numpy as np
 
-from edcp.datasets.catalogue import RELEASES, RIGA_SITES, VPTTA_SITES
 from edcp.datasets.phantoms import volumes
 from edcp.datasets.phantoms.fundus import CAMERAS, eye
-from edcp.datasets.sources import Phantoms
+from edcp.datasets.sources.catalogue import RELEASES, RIGA_SITES, VPTTA_SITES
+from edcp.datasets.sources.source import Phantoms
 from edcp.datasets.writing import write_scan
 from edcp.files import write_text
-from edcp.imaging.parallel import in_parallel
 from edcp.imaging.scan import Scan
+from edcp.parallel import in_parallel
 
 WHOLE_FRAME = 0.4
 Files = dict[str, Scan]

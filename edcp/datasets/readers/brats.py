@@ -5,11 +5,11 @@ from collections import defaultdict
 from collections.abc import Iterator
 from pathlib import Path
 
-from edcp.datasets.catalogue import NIFTI, RELEASES
-from edcp.datasets.entry import Entry
 from edcp.datasets.listing import Listing
-from edcp.datasets.manifest import Case
-from edcp.datasets.sources import Source
+from edcp.datasets.manifests.manifest import Case
+from edcp.datasets.readers.entry import Entry
+from edcp.datasets.sources.catalogue import NIFTI, RELEASES
+from edcp.datasets.sources.source import Source
 
 FILE = re.compile(rf"(?P<visit>.+)(?P<joint>[_-])(t1|t1ce|t2|flair|t1n|t1c|t2w|t2f|seg){NIFTI}", re.IGNORECASE)
 ENDINGS = {"_": ("t1", "t1ce", "t2", "flair"), "-": ("t1n", "t1c", "t2w", "t2f")}

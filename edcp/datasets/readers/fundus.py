@@ -6,12 +6,12 @@ from pathlib import Path
 
 import numpy as np
 
-from edcp.datasets.catalogue import RELEASES
-from edcp.datasets.encodings import CUP
-from edcp.datasets.entry import Entry
 from edcp.datasets.listing import Listing
-from edcp.datasets.manifest import Case
-from edcp.datasets.sources import Source
+from edcp.datasets.manifests.encodings import CUP
+from edcp.datasets.manifests.manifest import Case
+from edcp.datasets.readers.entry import Entry
+from edcp.datasets.sources.catalogue import RELEASES
+from edcp.datasets.sources.source import Source
 from edcp.errors import InputError
 from edcp.imaging.read import PICTURE_SUFFIXES, read_mask
 from edcp.imaging.scan import Scan, describe_shape

@@ -6,11 +6,11 @@ from pathlib import Path
 
 import numpy as np
 
-from edcp.datasets.catalogue import NIFTI, RELEASES
-from edcp.datasets.entry import Entry
 from edcp.datasets.listing import Listing
-from edcp.datasets.manifest import Case, stem
-from edcp.datasets.sources import Source
+from edcp.datasets.manifests.manifest import Case, stem
+from edcp.datasets.readers.entry import Entry
+from edcp.datasets.sources.catalogue import NIFTI, RELEASES
+from edcp.datasets.sources.source import Source
 from edcp.imaging.read import read_mask
 from edcp.imaging.scan import Scan
 

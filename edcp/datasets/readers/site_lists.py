@@ -4,12 +4,12 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
-from edcp.datasets.catalogue import RELEASES
-from edcp.datasets.entry import Entry
 from edcp.datasets.listing import Listing
-from edcp.datasets.manifest import Case
-from edcp.datasets.sources import Source
-from edcp.datasets.table import cell_path, read_table
+from edcp.datasets.manifests.manifest import Case
+from edcp.datasets.manifests.table import cell_path, read_table
+from edcp.datasets.readers.entry import Entry
+from edcp.datasets.sources.catalogue import RELEASES
+from edcp.datasets.sources.source import Source
 from edcp.errors import InputError
 
 

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from edcp.datasets.gather import gather
-from edcp.datasets.sources import Source
+from edcp.datasets.sources.source import Source
 
 
 def run(out: Path, source: Source, workers: int) -> None:

@@ -4,7 +4,7 @@ import json
 from pathlib import Path
 
 from edcp.datasets.build import build_manifest
-from edcp.datasets.sources import Source
+from edcp.datasets.sources.source import Source
 from edcp.files import write_text
 from edcp.tasks import Task
 

@@ -2,8 +2,8 @@
 
 from pathlib import Path
 
-from edcp.datasets.manifest import read_manifest
-from edcp.imaging.store import write_store
+from edcp.datasets.manifests.manifest import read_manifest
+from edcp.datasets.manifests.store import write_store
 from edcp.tasks import Task
 
 

@@ -2,8 +2,8 @@
 
 from pathlib import Path
 
-from edcp.datasets.manifest import read_manifest
-from edcp.datasets.splits import Split, split_cases, write_split
+from edcp.datasets.manifests.manifest import read_manifest
+from edcp.datasets.manifests.splits import Split, split_cases, write_split
 
 
 def run(out: Path, manifest: Path, domain: str, split: Split) -> None:

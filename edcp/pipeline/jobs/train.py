@@ -2,8 +2,8 @@
 
 from pathlib import Path
 
-from edcp.datasets.manifest import read_manifest
-from edcp.datasets.splits import Split, split_cases
+from edcp.datasets.manifests.manifest import read_manifest
+from edcp.datasets.manifests.splits import Split, split_cases
 from edcp.tasks import Task
 from edcp.training.loop import train
 from edcp.training.settings import Training

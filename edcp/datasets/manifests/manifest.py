@@ -7,7 +7,7 @@ from collections import Counter, defaultdict
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from edcp.datasets.table import cell_path, read_table
+from edcp.datasets.manifests.table import cell_path, read_table
 from edcp.errors import InputError
 from edcp.files import written_whole
 

@@ -6,16 +6,16 @@ from typing import TYPE_CHECKING, Self
 import h5py
 import numpy as np
 
+from edcp.datasets.manifests.rows import Compressed, Rows, compressed, write_rows
 from edcp.errors import InputError
 from edcp.files import written_whole
-from edcp.imaging.parallel import in_parallel
 from edcp.imaging.preprocess import process_case
 from edcp.imaging.read import blamed_on
-from edcp.imaging.rows import Compressed, Rows, compressed, write_rows
+from edcp.parallel import in_parallel
 from edcp.tasks import Task
 
 if TYPE_CHECKING:
-    from edcp.datasets.manifest import Case
+    from edcp.datasets.manifests.manifest import Case
 
 VERSION = 1
 

@@ -11,10 +11,10 @@ from urllib.parse import urlsplit
 
 import requests
 
-from edcp.datasets.archives import MAX_BYTES, is_archive
-from edcp.datasets.catalogue import Download
-from edcp.datasets.kaggle import kaggle_authorization
 from edcp.datasets.listing import files_under
+from edcp.datasets.sources.archives import MAX_BYTES, is_archive
+from edcp.datasets.sources.catalogue import Download
+from edcp.datasets.sources.kaggle import kaggle_authorization
 from edcp.errors import InputError
 from edcp.files import write_text
 from edcp.progress import progress

@@ -6,8 +6,8 @@ from collections.abc import Callable, Sequence
 import torch
 from torch import Tensor
 
-from edcp.adaptation.sampling import sample
-from edcp.adaptation.slabs import by_slabs
+from edcp.backends.slabs import by_slabs
+from edcp.methods.parts.sampling import sample
 
 
 def deform_conv(x: Tensor, offsets: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:

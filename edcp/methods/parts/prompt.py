@@ -4,7 +4,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import pad
 
-from edcp.adaptation.deform import deform_conv_from
+from edcp.methods.parts.deform import deform_conv_from
 
 
 class DeformablePrompt(nn.Module):

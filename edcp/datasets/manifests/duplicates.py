@@ -5,7 +5,7 @@ import sys
 from collections.abc import Iterable
 from dataclasses import replace
 
-from edcp.datasets.manifest import Case
+from edcp.datasets.manifests.manifest import Case
 
 
 def duplicate_problems(cases: Iterable[Case], pixels: dict[str, str]) -> list[str]:

@@ -8,7 +8,7 @@ from typing import Self
 
 from pydantic import NonNegativeFloat, NonNegativeInt, PositiveInt, model_validator
 
-from edcp.datasets.manifest import Case
+from edcp.datasets.manifests.manifest import Case
 from edcp.errors import InputError
 from edcp.files import write_text
 from edcp.settings import Settings

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from edcp.datasets.label_maps import GREY_ENCODINGS, parse_encoding
+from edcp.datasets.manifests.label_maps import GREY_ENCODINGS, parse_encoding
 from edcp.errors import InputError
 from edcp.tasks import TASKS, Task
 

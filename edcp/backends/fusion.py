@@ -7,9 +7,9 @@ from collections.abc import Collection
 import torch
 from torch import Tensor, fx, nn
 
-from edcp.adaptation.kernels import FusedConvolution
-from edcp.adaptation.precision import FullPrecision
 from edcp.adaptation.statistics import Norm
+from edcp.backends.kernels import FusedConvolution
+from edcp.backends.precision import FullPrecision
 
 CONVOLUTIONS = (nn.Conv2d, nn.Conv3d, nn.ConvTranspose2d, nn.ConvTranspose3d)
 IDLE = (nn.Identity, nn.Dropout, nn.Dropout2d, nn.Dropout3d)  # in evaluation, these return their input

@@ -5,9 +5,9 @@ from pathlib import Path
 
 import numpy as np
 
+from edcp.datasets.manifests.store import CaseStore
 from edcp.imaging.geometry import bounding_box, box_sides, resize
-from edcp.imaging.settings import TEMPLATE_SIDE, Calibration
-from edcp.imaging.store import CaseStore
+from edcp.preprocessing import TEMPLATE_SIDE, Calibration
 from edcp.tasks import Task
 
 MOST_CASES = 64

@@ -5,7 +5,7 @@ import math
 import torch
 from torch import Tensor, nn
 
-from edcp.adaptation.precision import Convolution
+from edcp.backends.precision import Convolution
 from edcp.hardware import channels_last
 
 

@@ -5,8 +5,8 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field, NonNegativeInt, field_validator, model_validator
 
-from edcp.datasets.catalogue import RELEASES, Download
-from edcp.datasets.label_maps import parse_encoding
+from edcp.datasets.manifests.label_maps import parse_encoding
+from edcp.datasets.sources.catalogue import RELEASES, Download
 from edcp.settings import Settings
 
 Layout = Literal["manifest", "vptta", "riga", "drishti", "refuge", "rim-one", "origa", "brats", "mmwhs"]

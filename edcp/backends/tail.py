@@ -6,9 +6,9 @@ from typing import NamedTuple
 import torch
 from torch import fx, nn
 
-from edcp.adaptation.fusion import called_layer, is_relu, plain_convolution
-from edcp.adaptation.kernels import tiles_its_output
 from edcp.adaptation.statistics import Norm
+from edcp.backends.fusion import called_layer, is_relu, plain_convolution
+from edcp.backends.kernels import tiles_its_output
 
 
 class Halves(NamedTuple):

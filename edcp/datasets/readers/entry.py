@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
-from edcp.datasets.manifest import Case
+from edcp.datasets.manifests.manifest import Case
 from edcp.imaging.read import read_mask
 from edcp.imaging.scan import Scan
 

@@ -5,8 +5,8 @@ from collections import Counter
 from contextlib import suppress
 from pathlib import Path
 
-from edcp.datasets.encodings import decoded, is_fundus
-from edcp.datasets.label_maps import GREY_ENCODINGS
+from edcp.datasets.manifests.encodings import decoded, is_fundus
+from edcp.datasets.manifests.label_maps import GREY_ENCODINGS
 from edcp.errors import InputError
 from edcp.imaging.masks import covered
 from edcp.imaging.read import read_mask

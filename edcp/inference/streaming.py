@@ -1,16 +1,16 @@
 """The streaming loop, which the pipeline and `edcp segment` share."""
 
-import time
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from typing import NamedTuple, Protocol, TypeVar
+from typing import Protocol, TypeVar
 
 import numpy as np
-import torch
 
 from edcp.adaptation.adapter import Adapter
 from edcp.errors import InputError
-from edcp.imaging.parallel import ahead, core_count
+from edcp.inference.case import Prediction, predict
+from edcp.parallel import ahead, core_count
+from edcp.tasks import Task
 
 # Cases in flight on each side of the network: enough to keep a GPU busy, few enough for whole volumes.
 DEPTH = max(2, min(core_count() - 1, 6))
@@ -26,42 +26,12 @@ Loaded = TypeVar("Loaded", bound=HasImages)
 Result = TypeVar("Result")
 
 
-class Prediction(NamedTuple):
-    """`regions` is boolean, (N, R, *size). `seconds` is the adapter's time alone."""
-
-    regions: np.ndarray
-    trained: bool
-    seconds: float
-    forward_passes: int
-    backward_passes: int
-    parameters: int
-    shift: float
-    new_domain: bool
-
-
-def predict(adapter: Adapter, images: np.ndarray, volume: bool) -> Prediction:
-    updates, forward, backward = adapter.updates, adapter.forward_passes, adapter.backward_passes
-    started = time.perf_counter()
-    regions = adapter.regions(torch.from_numpy(images), volume=volume)
-    return Prediction(
-        seconds=time.perf_counter() - started,
-        regions=regions.numpy(),
-        trained=adapter.updates > updates,
-        forward_passes=adapter.forward_passes - forward,
-        backward_passes=adapter.backward_passes - backward,
-        parameters=adapter.parameter_count,
-        shift=adapter.shift,
-        new_domain=adapter.new_domain,
-    )
-
-
 def stream(
     adapter: Adapter,
     items: Iterable[Item],
     load: Callable[[Item], Loaded],
     finish: Callable[[Loaded, Prediction], Result],
-    *,
-    volume: bool,
+    task: Task,
     skip: Callable[[Item, InputError], None] | None = None,
 ) -> Iterator[Result]:
     """Yield `finish(load(item), prediction)` for each item in order; both run in threads beside the network.
@@ -75,7 +45,7 @@ def stream(
             for item, loading in ahead(((item, readers.submit(load, item)) for item in items), DEPTH):
                 try:
                     loaded = loading.result()
-                    prediction = predict(adapter, loaded.images, volume)
+                    prediction = predict(adapter, loaded.images, task)
                 except InputError as error:
                     if skip is None:
                         raise InputError(f"{item}: {error}") from error

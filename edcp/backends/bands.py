@@ -11,9 +11,9 @@ from itertools import pairwise
 import torch
 from torch import Tensor
 
-from edcp.adaptation.slabs import Index, piecewise
 from edcp.adaptation.statistics import Enough, Mixed, Moments, Norm, Rule, moments, running, side_by_side
-from edcp.adaptation.tail import Halves
+from edcp.backends.slabs import Index, piecewise
+from edcp.backends.tail import Halves
 
 # Bytes of the tail's largest input in one band. A band with gradients keeps all its maps, and so is smaller.
 BAND, BAND_WITH_GRADIENTS = 2**21, 2**20

@@ -5,12 +5,12 @@ from collections.abc import Iterable, Sequence
 from itertools import chain
 from pathlib import Path
 
-from edcp.datasets.archives import is_archive, member_names
-from edcp.datasets.catalogue import RELEASES
-from edcp.datasets.kaggle import kaggle_authorization
 from edcp.datasets.listing import files_under
-from edcp.datasets.manifest import parse_manifest, refuse
-from edcp.datasets.sources import Source
+from edcp.datasets.manifests.manifest import parse_manifest, refuse
+from edcp.datasets.sources.archives import is_archive, member_names
+from edcp.datasets.sources.catalogue import RELEASES
+from edcp.datasets.sources.kaggle import kaggle_authorization
+from edcp.datasets.sources.source import Source
 from edcp.errors import InputError
 
 

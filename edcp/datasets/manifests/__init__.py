@@ -1,0 +1,1 @@
+"""The table of cases: reading it, its masks' labels, its splits, and the store of processed cases."""

@@ -1,0 +1,1 @@
+"""From a case to a prediction, and the one loop that streams cases."""

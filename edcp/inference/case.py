@@ -1,0 +1,47 @@
+"""From one case's network input to its prediction."""
+
+import time
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import torch
+
+from edcp.adaptation.adapter import Adapter
+from edcp.networks import outputs
+from edcp.tasks import Task
+
+
+@dataclass(frozen=True)
+class Prediction:
+    """`logits` is float32 (N, K, *size).
+
+    `notes` are what the adapter says of the case, and `cost` what it spent on it. Each key is a column's name.
+    """
+
+    logits: np.ndarray
+    activation: str
+    notes: dict[str, float | bool | str]
+    cost: dict[str, float]
+
+    @cached_property
+    def regions(self) -> np.ndarray:
+        """Boolean (N, R, *size), without a softmax's background."""
+        return outputs.regions(torch.from_numpy(self.logits), self.activation).numpy()
+
+
+def predict(adapter: Adapter, images: np.ndarray, task: Task) -> Prediction:
+    """`images` (N, C, *size) is one case: a picture, a volume, or the slices of one patient."""
+    updates, forward, backward = adapter.updates, adapter.forward_passes, adapter.backward_passes
+    started = time.perf_counter()
+    volume = task.preprocessing.layout == "slices" and (len(images) > 1 or not task.score_per_slice)
+    logits = (adapter.volume if volume else adapter)(torch.from_numpy(images))
+    cost = {
+        "seconds": time.perf_counter() - started,
+        "trained": int(adapter.updates > updates),
+        "forward_passes": adapter.forward_passes - forward,
+        "backward_passes": adapter.backward_passes - backward,
+        "parameters": adapter.parameter_count,
+    }
+    notes: dict[str, float | bool | str] = {"shift": adapter.shift, "new_domain": adapter.new_domain}
+    return Prediction(logits.numpy(), adapter._network.activation, notes, cost)

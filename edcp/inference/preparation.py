@@ -1,0 +1,38 @@
+"""From a scan to a model's input and back, in the way that the model was trained."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from torch import nn
+
+from edcp.imaging.geometry import Box
+from edcp.imaging.masks import restore_labels
+from edcp.imaging.preprocess import network_input
+from edcp.imaging.scan import Scan
+from edcp.networks import outputs
+from edcp.tasks import Task
+
+
+class Prepared(NamedTuple):
+    """`images` is float32 (N, C, *size). `restore` turns their logits into uint8 labels on the scan's own grid."""
+
+    images: np.ndarray
+    restore: Callable[[np.ndarray], np.ndarray]
+
+
+Preparer = Callable[[Scan, Box], Prepared]
+
+
+def preparer_for(model: nn.Module) -> Preparer:
+    """The result keeps no reference to the model."""
+    return partial(_by_task, model.task)  # type: ignore[arg-type]
+
+
+def _by_task(task: Task, scan: Scan, box: Box) -> Prepared:
+    def restore(logits: np.ndarray) -> np.ndarray:
+        return restore_labels(outputs.regions(torch.from_numpy(logits), task.activation).numpy(), scan, box, task)
+
+    return Prepared(network_input(scan, box, task.preprocessing), restore)
