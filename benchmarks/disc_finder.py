@@ -16,9 +16,10 @@ from PIL import Image
 
 from edcp.adaptation.adapter import adapt
 from edcp.imaging.geometry import bounding_box, box_around, box_centre, box_sides, resize_labels
-from edcp.imaging.masks import covered, restore_labels
+from edcp.imaging.masks import covered
 from edcp.imaging.preprocess import network_input
 from edcp.imaging.read import read_mask, read_scan
+from edcp.imaging.restore import restore_labels
 from edcp.imaging.scan import Scan
 from edcp.networks.model_file import load_model
 from edcp.process import tune_process

@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 from PIL import Image
 
+from edcp.errors import blamed_on
 from edcp.imaging.geometry import (
     Box,
     bounding_box,
@@ -20,7 +21,7 @@ from edcp.imaging.geometry import (
 )
 from edcp.imaging.intensity import scale_intensities
 from edcp.imaging.masks import labels_on_grid
-from edcp.imaging.read import blamed_on, read_mask, read_scan
+from edcp.imaging.read import read_mask, read_scan
 from edcp.imaging.scan import Scan
 from edcp.preprocessing import Preprocessing
 from edcp.tasks import Task
@@ -59,8 +60,8 @@ def process_case(image: Path, mask: Path, task: Task) -> ProcessedCase:
 
 
 def require_layout(scan: Scan, settings: Preprocessing) -> None:
-    if (scan.affine is None) != (settings.layout == "picture"):
-        found, needed = ("a picture", "volumes") if scan.affine is None else ("a volume", "pictures")
+    if scan.is_volume == (settings.layout == "picture"):
+        found, needed = ("a volume", "pictures") if scan.is_volume else ("a picture", "volumes")
         raise ValueError(f"this is {found}, but the task takes {needed}")
     channels = scan.array.size // int(np.prod(scan.shape))
     if channels not in (1, settings.channels) and (scan.affine is not None or settings.channels != 1):
@@ -96,7 +97,7 @@ def network_input(scan: Scan, box: Box, settings: Preprocessing) -> np.ndarray:
         channels = channels.repeat(settings.channels, axis=0)
     images = np.ascontiguousarray(channels.swapaxes(0, 1)) if settings.layout == "slices" else channels[None]
     # Slices are scaled by their whole volume, so that the crop and the slice step do not change them.
-    scale_intensities(images, scan.array if settings.layout == "slices" else images, _full_scale(scan), settings)
+    scale_intensities(images, scan.array if settings.layout == "slices" else images, scan.full_scale, settings)
     if scan.array.dtype.kind == "f" and not np.isfinite(images).all():
         raise ValueError("the image holds values too large for float32")
     return images
@@ -110,11 +111,6 @@ def _resize_colour(crop: np.ndarray, size: tuple[int, ...]) -> np.ndarray:
     """Pillow resizes three bytes a pixel in a third of the time of three planes of floats."""
     picture = Image.fromarray(crop).resize((size[1], size[0]), Image.Resampling.BILINEAR)
     return np.array([np.asarray(band) for band in picture.split()], np.float32)
-
-
-def _full_scale(scan: Scan) -> float:
-    is_integer_picture = scan.affine is None and scan.array.dtype.kind == "u"
-    return float(np.iinfo(scan.array.dtype).max) if is_integer_picture else 1.0
 
 
 def _spacing(scan: Scan, box: Box, settings: Preprocessing) -> tuple[float, ...] | None:

@@ -1,14 +1,13 @@
 """The one place where image files are decoded."""
 
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 from PIL import ExifTags, Image, ImageFile, ImageOps
 
-from edcp.errors import InputError
+from edcp.errors import blamed_on
 from edcp.imaging.scan import MAX_PIXELS, Scan, require_within_limit
 
 PICTURE_SUFFIXES = (".png", ".jpg", ".jpeg", ".tif", ".tiff", ".bmp")
@@ -53,20 +52,6 @@ def read_mask(path: Path) -> Scan:
         return replace(mask, array=labels.astype(np.int32))
 
 
-@contextmanager
-def blamed_on(path: Path) -> Iterator[None]:
-    """Name the file in any failure. Decoders raise a dozen kinds of exception on a damaged file."""
-    try:
-        yield
-    except InputError:
-        raise
-    except Image.DecompressionBombError as error:
-        raise InputError(f"{path}: the picture is over the limit of {MAX_PIXELS:,} pixels") from error
-    except Exception as error:
-        cause = getattr(error, "strerror", None) or " ".join(str(error).split()) or type(error).__name__
-        raise InputError(f"{path}: {cause}") from error
-
-
 def _decode(path: Path, pixels: Callable[[Image.Image], np.ndarray], series: Sequence[Path]) -> Scan:
     if not path.exists():
         raise ValueError("no such file or folder")
@@ -87,14 +72,18 @@ def _decode(path: Path, pixels: Callable[[Image.Image], np.ndarray], series: Seq
     if scan.array.dtype.kind == "f" and not np.isfinite(scan.array).all():
         raise ValueError("the image holds non-finite values (NaN or infinity)")
     if scan.affine is None:
-        return Scan(_without_equal_channels(scan.array))
+        return replace(scan, array=_without_equal_channels(scan.array))
     if not np.isfinite(scan.affine).all() or np.linalg.matrix_rank(scan.affine[:3, :3]) < 3:
         raise ValueError("the header gives no usable orientation and spacing")
     return scan
 
 
 def _read_picture(path: Path, pixels: Callable[[Image.Image], np.ndarray]) -> Scan:
-    with Image.open(path, formats=["PNG", "JPEG", "TIFF", "BMP"]) as picture:
+    try:
+        picture = Image.open(path, formats=["PNG", "JPEG", "TIFF", "BMP"])
+    except Image.DecompressionBombError as error:
+        raise ValueError(f"the picture is over the limit of {MAX_PIXELS:,} pixels") from error
+    with picture:
         require_within_limit(picture.size)
         if picture.format == "TIFF" and getattr(picture, "is_animated", False):
             raise ValueError("a TIFF of several pages is not one picture; save a volume as NIfTI")

@@ -12,16 +12,31 @@ MAX_VOXELS = 512 * 512 * 2048
 
 @dataclass(frozen=True)
 class Scan:
-    """A picture is (H, W) or (H, W, 3). A volume is (X, Y, Z) or (X, Y, Z, C), and its affine leads to RAS space."""
+    """A picture is (H, W) or (H, W, 3). A volume is (X, Y, Z) or (X, Y, Z, C), and its affine leads to RAS space.
+
+    `white` is the value of white where the file states one, as DICOM does with 12 bits stored in 16.
+    """
 
     array: np.ndarray
     affine: np.ndarray | None = None
     unit: str = "mm"
+    white: float | None = None
+
+    @property
+    def is_volume(self) -> bool:
+        return self.affine is not None
+
+    @property
+    def full_scale(self) -> float:
+        """The value of white, to which a fixed mean and standard deviation refer."""
+        if self.white is not None:
+            return self.white
+        return float(np.iinfo(self.array.dtype).max) if not self.is_volume and self.array.dtype.kind == "u" else 1.0
 
     @property
     def shape(self) -> tuple[int, ...]:
         """The grid, without the channels."""
-        return self.array.shape[: 2 if self.affine is None else 3]
+        return self.array.shape[: 3 if self.is_volume else 2]
 
     @property
     def millimetres_per_unit(self) -> float:

@@ -9,8 +9,8 @@ import torch
 from torch import nn
 
 from edcp.imaging.geometry import Box
-from edcp.imaging.masks import restore_labels
 from edcp.imaging.preprocess import network_input
+from edcp.imaging.restore import restore_labels
 from edcp.imaging.scan import Scan
 from edcp.networks import outputs
 from edcp.tasks import Task

@@ -7,12 +7,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from edcp.errors import InputError
+from edcp.errors import InputError, blamed_on
 from edcp.files import file_digest
 from edcp.imaging.geometry import Box, box_sides
-from edcp.imaging.masks import labels_on_grid, restore_labels
+from edcp.imaging.masks import labels_on_grid
 from edcp.imaging.preprocess import network_input, require_layout
-from edcp.imaging.read import blamed_on, read_mask, read_scan
+from edcp.imaging.read import read_mask, read_scan
+from edcp.imaging.restore import restore_labels
 from edcp.imaging.scan import Scan
 from edcp.imaging.write import write_mask, write_overlay
 from edcp.inference.case import Prediction

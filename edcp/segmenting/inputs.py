@@ -5,7 +5,8 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from edcp.imaging.read import blamed_on, image_suffix, is_dicom
+from edcp.errors import blamed_on
+from edcp.imaging.read import image_suffix, is_dicom
 
 
 @dataclass(frozen=True, slots=True)

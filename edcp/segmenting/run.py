@@ -13,9 +13,8 @@ import torch
 
 from edcp.adaptation.adapter import Adapter, adapt
 from edcp.adaptation.catalogue import DEFAULT_METHOD
-from edcp.errors import InputError
+from edcp.errors import InputError, blamed_on
 from edcp.files import file_digest
-from edcp.imaging.read import blamed_on
 from edcp.inference.streaming import DEPTH, stream
 from edcp.networks.model_file import load_model
 from edcp.parallel import map_ahead

@@ -14,8 +14,8 @@ from edcp.datasets.manifests.store import CaseStore, write_store
 from edcp.errors import InputError
 from edcp.imaging.geometry import oriented, resize, resize_labels, whole_box
 from edcp.imaging.intensity import scale_intensities
-from edcp.imaging.masks import restore_labels
 from edcp.imaging.preprocess import crop_box, network_input, process_case
+from edcp.imaging.restore import restore_labels
 from edcp.imaging.scan import Scan
 from edcp.preprocessing import Preprocessing
 from edcp.tasks import TASKS

@@ -7,10 +7,9 @@ import h5py
 import numpy as np
 
 from edcp.datasets.manifests.rows import Compressed, Rows, compressed, write_rows
-from edcp.errors import InputError
+from edcp.errors import InputError, blamed_on
 from edcp.files import written_whole
 from edcp.imaging.preprocess import process_case
-from edcp.imaging.read import blamed_on
 from edcp.parallel import in_parallel
 from edcp.tasks import Task
 

@@ -8,7 +8,8 @@ import numpy as np
 from pydicom import Dataset, dcmread
 from pydicom.pixels import apply_color_lut, apply_modality_lut
 
-from edcp.imaging.read import blamed_on, is_dicom
+from edcp.errors import blamed_on
+from edcp.imaging.read import is_dicom
 from edcp.imaging.scan import Scan, require_within_limit
 
 LPS_TO_RAS = np.diag([-1.0, -1.0, 1.0, 1.0])
