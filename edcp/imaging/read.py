@@ -1,6 +1,6 @@
 """The one place where image files are decoded."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 
@@ -8,6 +8,7 @@ import numpy as np
 from PIL import ExifTags, Image, ImageFile, ImageOps
 
 from edcp.errors import blamed_on
+from edcp.imaging.formats.dicom.files import Series, is_dicom
 from edcp.imaging.scan import MAX_PIXELS, Scan, require_within_limit
 
 PICTURE_SUFFIXES = (".png", ".jpg", ".jpeg", ".tif", ".tiff", ".bmp")
@@ -19,20 +20,10 @@ def image_suffix(path: Path) -> str:
     return next((suffix for suffix in PICTURE_SUFFIXES + NIFTI_SUFFIXES if path.name.lower().endswith(suffix)), "")
 
 
-def is_dicom(path: Path) -> bool:
-    """DICOM files often have no extension, so their mark counts too."""
-    if path.suffix.lower() == ".dcm":
-        return True
-    if image_suffix(path) or not path.is_file():
-        return False
-    with path.open("rb") as file:
-        return file.read(132)[128:] == b"DICM"
-
-
-def read_scan(path: Path, series: Sequence[Path] = ()) -> Scan:
+def read_scan(path: Path, series: Series | None = None) -> Scan:
     """Read a picture, a NIfTI file, a DICOM file or a folder of one DICOM series.
 
-    `series` picks the files of one series from a folder that holds several.
+    `series` picks one scan from a DICOM folder or file that holds several.
     """
     with blamed_on(path):
         return _decode(Path(path), _intensities, series)
@@ -41,7 +32,7 @@ def read_scan(path: Path, series: Sequence[Path] = ()) -> Scan:
 def read_mask(path: Path) -> Scan:
     """Read whole-number labels, with no channel axis. The labels of a coloured palette are its indices."""
     with blamed_on(path):
-        mask = _decode(Path(path), _labels, ())
+        mask = _decode(Path(path), _labels, None)
         if mask.array.shape != mask.shape:
             raise ValueError("a mask needs one label for each pixel, but its channels differ")
         if mask.array.dtype.kind != "f":
@@ -52,11 +43,11 @@ def read_mask(path: Path) -> Scan:
         return replace(mask, array=labels.astype(np.int32))
 
 
-def _decode(path: Path, pixels: Callable[[Image.Image], np.ndarray], series: Sequence[Path]) -> Scan:
+def _decode(path: Path, pixels: Callable[[Image.Image], np.ndarray], series: Series | None) -> Scan:
     if not path.exists():
         raise ValueError("no such file or folder")
-    if path.is_dir() or is_dicom(path):
-        from edcp.imaging.formats.dicom import read_dicom
+    if path.is_dir() or (not image_suffix(path) and is_dicom(path)):
+        from edcp.imaging.formats.dicom.reading import read_dicom
 
         scan = read_dicom(path, series)
     elif image_suffix(path) in PICTURE_SUFFIXES:

@@ -85,7 +85,7 @@ class Steps:
             write_mask(labels, scan, partial)
         row = {
             "input": str(job.item.path),
-            **({"series": job.item.series_uid} if job.item.series else {}),
+            **({"series": job.item.series.uid} if job.item.series and job.item.series.uid else {}),
             "mask": path.relative_to(self.folder.path).as_posix(),
             **region_sizes(labels, scan, self.task),
             **prediction.notes,

@@ -6,7 +6,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from edcp.errors import blamed_on
-from edcp.imaging.read import image_suffix, is_dicom
+from edcp.imaging.formats.dicom.files import SUFFIXES, Series, is_dicom
+from edcp.imaging.read import image_suffix
 
 
 @dataclass(frozen=True, slots=True)
@@ -15,17 +16,16 @@ class Input:
 
     path: Path
     name: str
-    series: tuple[Path, ...] = ()
-    series_uid: str = ""
+    series: Series | None = None
 
     @property
     def key(self) -> str:
         """The same however the path was spelled. Links to one file stay separate inputs."""
-        return os.path.join(os.path.realpath(self.path.parent), self.path.name, self.series_uid)  # noqa: PTH118
+        return os.path.join(os.path.realpath(self.path.parent), self.path.name, self.series.key if self.series else "")  # noqa: PTH118
 
     def fingerprint(self) -> list[int]:
         with blamed_on(self.path):
-            found = [file.stat() for file in self.series or [self.path]]
+            found = [file.stat() for file in (self.series.files if self.series else [self.path])]
         return [sum(file.st_size for file in found), max(file.st_mtime_ns for file in found)]
 
 
@@ -39,17 +39,17 @@ def find_inputs(paths: Sequence[Path], is_excluded: Callable[[Path], bool]) -> l
                 names.setdefault(file, file.relative_to(given if file != given else given.parent))
     dicom = dict.fromkeys(filter(_may_be_dicom, names))
     inputs = {file: Input(file, plain_name(name)) for file, name in names.items() if file not in dicom}
-    for uid, (first, *others) in _dicom_series(dicom):
-        if uid == str(first):
-            inputs[first] = Input(first, plain_name(names[first]))
-        else:
-            name = names[first].parent.as_posix().strip(".") or first.parent.name
-            inputs[first] = Input(first.parent, name, (first, *others), uid)
+    for series in _dicom_series(dicom):
+        first = series.files[0]
+        name = (
+            (names[first].parent.as_posix().strip(".") or first.parent.name) if series.uid else plain_name(names[first])
+        )
+        inputs[first] = Input(series.path, f"{name}_{series.part}" if series.part else name, series)
     return list({inputs[file].key: inputs[file] for file in names if file in inputs}.values())
 
 
 def plain_name(path: Path) -> str:
-    suffix = image_suffix(path) or (".dcm" if path.suffix.lower() == ".dcm" else "")
+    suffix = image_suffix(path) or (path.suffix if path.suffix.lower() in SUFFIXES else "")
     return path.as_posix()[: -len(suffix) or None]
 
 
@@ -75,16 +75,15 @@ def _scans_below(folder: Path) -> Iterator[Path]:
 def _may_be_dicom(file: Path) -> bool:
     """A file that cannot be opened is kept, so that it is reported."""
     try:
-        return is_dicom(file)
+        return not image_suffix(file) and is_dicom(file)
     except OSError:
         return True
 
 
-def _dicom_series(files: Iterable[Path]) -> Iterator[tuple[str, list[Path]]]:
-    folders: dict[Path, list[Path]] = {}
-    for file in files:
-        folders.setdefault(file.parent, []).append(file)
-    for members in folders.values():
-        from edcp.imaging.formats.dicom import group_series
+def _dicom_series(files: Iterable[Path]) -> list[Series]:
+    if not files:
+        return []
+    from edcp.imaging.formats.dicom.grouping import group_files
 
-        yield from group_series(members).items()
+    series, _set_aside = group_files(files)
+    return series

@@ -69,7 +69,7 @@ def test_a_mixed_folder_gives_an_input_for_each_series_and_photograph(tmp_path):
     write_file(tmp_path / "report.dcm", None, uid.BasicTextSRStorage)
     (tmp_path / "notes.txt").write_text("not a scan")
     inputs = find_inputs([tmp_path], lambda _: False)
-    assert [set(item.series) for item in inputs] == [set(first), set(second), set()]
+    assert [set(item.series.files) for item in inputs] == [set(first), set(second), {tmp_path / "eye.DCM"}]
     assert read_scan(inputs[1].path, inputs[1].series).shape == (7, 6, 5)
     assert inputs[2].name == "eye"
     assert np.array_equal(read_scan(inputs[2].path).array, photograph)

@@ -1,7 +1,6 @@
 """DICOM files: sorting them into series, and stacking a series into a volume."""
 
-from collections.abc import Iterable, Sequence
-from contextlib import suppress
+from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
@@ -9,35 +8,16 @@ from pydicom import Dataset, dcmread
 from pydicom.pixels import apply_color_lut, apply_modality_lut
 
 from edcp.errors import blamed_on
-from edcp.imaging.read import is_dicom
+from edcp.imaging.formats.dicom.files import Series, is_dicom
+from edcp.imaging.formats.dicom.grouping import group_files
 from edcp.imaging.scan import Scan, require_within_limit
 
 LPS_TO_RAS = np.diag([-1.0, -1.0, 1.0, 1.0])
 UNEVEN_SHARE_OF_A_STEP = 0.1
 
 
-def group_series(files: Iterable[Path]) -> dict[str, list[Path]]:
-    """The files of each series, by its UID. Reports, contours and indexes are left out.
-
-    A photograph or a radiograph has no position in the patient and stands alone, under its path.
-    So does a damaged file, so that reading it reports the damage.
-    """
-    series: dict[str, list[Path]] = {}
-    for path in files:
-        key = str(path)
-        with suppress(Exception):
-            header = dcmread(path, stop_before_pixels=True)
-            kind = header.file_meta.MediaStorageSOPClassUID
-            if "Rows" not in header and kind.type == "SOP Class" and "Image" not in kind.name:
-                continue
-            if _is_placed(header):
-                key = str(header.SeriesInstanceUID)
-        series.setdefault(key, []).append(path)
-    return series
-
-
-def read_dicom(path: Path, files: Sequence[Path] = ()) -> Scan:
-    files = files or (_only_series(path) if path.is_dir() else [path])
+def read_dicom(path: Path, series: Series | None = None) -> Scan:
+    files = series.files if series else (_only_series(path) if path.is_dir() else [path])
     headers = [_read_header(file) for file in files]
     first = headers[0]
     if len(files) == 1 and not _is_placed(first):
@@ -49,13 +29,13 @@ def read_dicom(path: Path, files: Sequence[Path] = ()) -> Scan:
     return Scan(planes.swapaxes(0, 2), affine)
 
 
-def _only_series(folder: Path) -> list[Path]:
-    series = group_series(filter(is_dicom, sorted(folder.glob("[!.]*"))))
+def _only_series(folder: Path) -> Sequence[Path]:
+    series, _ = group_files(filter(is_dicom, sorted(folder.glob("[!.]*"))))
     if len(series) != 1:
-        for files in series.values():
-            _read_header(files[0])
+        for one in series:
+            _read_header(one.files[0])
         raise ValueError(f"a folder must hold one series of DICOM files, but this holds {len(series)}")
-    return next(iter(series.values()))
+    return series[0].files
 
 
 def _is_placed(header: Dataset) -> bool:
