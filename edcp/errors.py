@@ -9,6 +9,10 @@ class InputError(ValueError):
     """A file, setting or model cannot be used. The message names it and the cause; commands print no traceback."""
 
 
+class WriteError(OSError):
+    """A file cannot be written. The message names it and the cause."""
+
+
 @contextmanager
 def blamed_on(path: Path) -> Iterator[None]:
     """Name the file in any failure. Decoders raise a dozen kinds of exception on a damaged file."""

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from edcp.datasets.check import check_manifest, inspect
 from edcp.datasets.gather import root_of
-from edcp.datasets.listing import Listing, files_under
+from edcp.datasets.listing import Listing
 from edcp.datasets.manifests.duplicates import duplicate_problems, with_twins_joined
 from edcp.datasets.manifests.manifest import Case, identified, parse_manifest, refuse, write_manifest
 from edcp.datasets.manifests.recognise import recognise_encoding
@@ -19,6 +19,7 @@ from edcp.datasets.readers.site_lists import read_riga, read_vptta
 from edcp.datasets.sources.availability import present_domains
 from edcp.datasets.sources.catalogue import RELEASES
 from edcp.datasets.sources.source import Source
+from edcp.files import files_under
 from edcp.tasks import Task
 
 READERS = {

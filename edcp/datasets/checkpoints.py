@@ -3,9 +3,9 @@
 from pathlib import Path
 
 from edcp.datasets.gather import fetch, unpack_all, write_receipt
-from edcp.datasets.listing import files_under
 from edcp.datasets.sources.catalogue import VPTTA_NETWORKS, VPTTA_SITES, Download
 from edcp.errors import InputError
+from edcp.files import files_under
 
 FILE_NAME = "last-Res_Unet.pth"
 

@@ -6,13 +6,12 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from edcp.datasets.listing import files_under
 from edcp.datasets.sources.archives import is_archive, unpack
 from edcp.datasets.sources.availability import local_archives, require_available
 from edcp.datasets.sources.catalogue import Download
 from edcp.datasets.sources.source import Source
 from edcp.errors import InputError
-from edcp.files import file_digest, write_text
+from edcp.files import file_digest, files_under, write_text
 
 VERSION = 1
 RECEIPT = "receipt.json"

@@ -1,34 +1,11 @@
 """The files of a release, wherever in its folder they lie."""
 
-import os
 import re
 from collections import defaultdict
-from collections.abc import Iterator
 from pathlib import Path
 
 from edcp.errors import InputError
 from edcp.files import file_digest
-
-
-def is_clutter(name: str) -> bool:
-    """Hidden files, and the shadow copies that macOS adds to archives."""
-    return name.startswith(".") or name == "__MACOSX"
-
-
-def files_under(root: Path) -> Iterator[Path]:
-    """Every file, in a fixed order. Linked folders are followed, each once."""
-    visited = set()
-    for folder, subfolders, names in os.walk(root, onerror=_unreadable, followlinks=True):
-        if (real := os.path.realpath(folder)) in visited:
-            subfolders.clear()
-            continue
-        visited.add(real)
-        subfolders[:] = sorted(name for name in subfolders if not is_clutter(name))
-        yield from (Path(folder, name) for name in sorted(names) if not is_clutter(name))
-
-
-def _unreadable(error: OSError) -> None:
-    raise InputError(f"{error.filename}: {error.strerror}")
 
 
 class Listing:

@@ -47,7 +47,6 @@ class Feed(ExitStack):
         self.splits = {domain: read_split(inputs.splits[domain]) for domain in domains}
         self.stores = {domain: self.enter_context(CaseStore(inputs.stores[domain])) for domain in domains}
         self.task = task_of(inputs.models[streams[0].recipe][streams[0].source])
-        self.volume = self.task.preprocessing.layout == "slices" and not self.task.score_per_slice
 
     def adapter(self, stream: Stream, method: str, options: dict[str, Any]) -> Adapter:
         model = load_model(self.inputs.models[stream.recipe][stream.source])

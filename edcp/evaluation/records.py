@@ -5,6 +5,7 @@ import io
 from collections.abc import Iterable
 from pathlib import Path
 
+from edcp.cells import to_cell
 from edcp.errors import InputError
 
 VERSION = 1
@@ -17,8 +18,6 @@ NUMBER_COLUMNS = (
     "seed", "parameters", "round", "position", "trained", "seconds", "forward_passes", "backward_passes", "shift",
     "new_domain", "penalties",
 )  # fmt: skip
-# What makes a spreadsheet run a cell, and the apostrophe that stops it, so that `from_cell` can undo `to_cell`.
-FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r", "'")
 
 Record = dict[str, str | float]
 
@@ -26,14 +25,6 @@ Record = dict[str, str | float]
 def columns(regions: Iterable[str]) -> list[str]:
     scores = [f"{metric}_{region}" for region in regions for metric in METRICS]
     return ["version", *TEXT_COLUMNS, *NUMBER_COLUMNS, *scores]
-
-
-def to_cell(text: str) -> str:
-    return f"'{text}" if text.startswith(FORMULA_STARTS) else text
-
-
-def from_cell(cell: str) -> str:
-    return cell.removeprefix("'")
 
 
 def csv_line(values: Iterable[object]) -> str:

@@ -11,7 +11,7 @@ from edcp.evaluation.metrics import score
 from edcp.evaluation.records import METRICS, Record
 from edcp.evaluation.settings import Stream
 from edcp.imaging.masks import covered
-from edcp.inference.case import Prediction
+from edcp.inference.case import Prediction, is_one_patient
 
 DIGITS = 6
 
@@ -36,7 +36,7 @@ def stream_record(stream: Stream, adapter: Adapter, options: dict[str, Any]) -> 
 
 
 def case_record(feed: Feed, sample: Sample, prediction: Prediction) -> Record:
-    scored = slice(None) if feed.volume else 0
+    scored = slice(None) if is_one_patient(sample.images, feed.task) else 0
     scores: Record = {}
     penalties = 0
     for index, (region, labels) in enumerate(feed.task.regions.items()):

@@ -30,12 +30,16 @@ class Prediction:
         return outputs.regions(torch.from_numpy(self.logits), self.activation).numpy()
 
 
+def is_one_patient(images: np.ndarray, task: Task) -> bool:
+    """Whether `images` are a patient's slices, and not a picture, a 3D volume or a slice that is scored alone."""
+    return task.preprocessing.layout == "slices" and (len(images) > 1 or not task.score_per_slice)
+
+
 def predict(adapter: Adapter, images: np.ndarray, task: Task) -> Prediction:
     """`images` (N, C, *size) is one case: a picture, a volume, or the slices of one patient."""
     updates, forward, backward = adapter.updates, adapter.forward_passes, adapter.backward_passes
     started = time.perf_counter()
-    volume = task.preprocessing.layout == "slices" and (len(images) > 1 or not task.score_per_slice)
-    logits = (adapter.volume if volume else adapter)(torch.from_numpy(images))
+    logits = (adapter.volume if is_one_patient(images, task) else adapter)(torch.from_numpy(images))
     cost = {
         "seconds": time.perf_counter() - started,
         "trained": int(adapter.updates > updates),

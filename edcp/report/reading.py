@@ -9,8 +9,9 @@ import numpy as np
 import pandas as pd
 from pandas.api.types import union_categoricals
 
+from edcp.cells import from_cell
 from edcp.errors import InputError
-from edcp.evaluation.records import METRICS, TEXT_COLUMNS, columns, from_cell, require_version
+from edcp.evaluation.records import METRICS, TEXT_COLUMNS, columns, require_version
 
 UNUSED = {"method", "order", "split", "checkpoint", "case", "forward_passes", "backward_passes"}
 

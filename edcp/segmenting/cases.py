@@ -1,6 +1,7 @@
 """The steps that one input goes through on each side of the network."""
 
 import sys
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -11,12 +12,12 @@ from edcp.errors import InputError, blamed_on
 from edcp.files import file_digest
 from edcp.imaging.geometry import Box, box_sides
 from edcp.imaging.masks import labels_on_grid
-from edcp.imaging.preprocess import network_input, require_layout
+from edcp.imaging.preprocess import require_layout
 from edcp.imaging.read import read_mask, read_scan
-from edcp.imaging.restore import restore_labels
 from edcp.imaging.scan import Scan
 from edcp.imaging.write import write_mask, write_overlay
 from edcp.inference.case import Prediction
+from edcp.inference.preparation import Preparer
 from edcp.segmenting.folder import OutputFolder
 from edcp.segmenting.inputs import Input
 from edcp.segmenting.ledger import Entry
@@ -47,6 +48,7 @@ class Located(NamedTuple):
 class Loaded(NamedTuple):
     located: Located
     images: np.ndarray
+    restore: Callable[[np.ndarray], np.ndarray]
 
 
 @dataclass(frozen=True)
@@ -54,6 +56,7 @@ class Steps:
     """These run in threads. `problems` gathers what could not be used; a failure to write is raised instead."""
 
     task: Task
+    prepare: Preparer
     folder: OutputFolder
     provenance: dict[str, str]
     overlays: bool
@@ -71,13 +74,13 @@ class Steps:
 
     def load(self, located: Located) -> Loaded:
         with blamed_on(located.job.item.path):
-            return Loaded(located, network_input(located.scan, located.box, self.task.preprocessing))
+            return Loaded(located, *self.prepare(located.scan, located.box))
 
     def finish(self, loaded: Loaded, prediction: Prediction) -> Entry:
         job, scan, box = loaded.located
         if (count := prediction.regions.shape[1]) != len(self.task.regions):
             raise InputError(f"the model predicts {count} regions, but its task names {len(self.task.regions)}")
-        labels = restore_labels(prediction.regions, scan, box, self.task)
+        labels = loaded.restore(prediction.logits)
         path = self.folder.file(job.entry, "mask")
         # An earlier mask's overlay would no longer be true.
         self.folder.file(job.entry, "overlay").unlink(missing_ok=True)

@@ -8,8 +8,8 @@ import unicodedata
 from functools import cache
 from pathlib import Path
 
+from edcp.cells import to_cell
 from edcp.errors import InputError
-from edcp.evaluation.records import to_cell
 from edcp.files import file_digest, written_whole
 from edcp.segmenting.inputs import Input
 from edcp.segmenting.ledger import Entry, Ledger

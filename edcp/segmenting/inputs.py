@@ -6,17 +6,26 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from edcp.errors import blamed_on
+from edcp.files import files_under
 from edcp.imaging.formats.dicom.files import SUFFIXES, Series, is_dicom
 from edcp.imaging.read import image_suffix
 
 
 @dataclass(frozen=True, slots=True)
 class Input:
-    """A file, or the folder of a DICOM `series`. `name` is its path below the given folder, with no suffix."""
+    """One scan: a file, or the folder of a DICOM series. `name` is its path below the given folder, with no suffix.
+
+    `companions` are further files that it is made of, such as a header's data or other channels.
+    """
 
     path: Path
     name: str
     series: Series | None = None
+    companions: tuple[Path, ...] = ()
+
+    @property
+    def files(self) -> tuple[Path, ...]:
+        return (*(self.series.files if self.series else [self.path]), *self.companions)
 
     @property
     def key(self) -> str:
@@ -25,7 +34,7 @@ class Input:
 
     def fingerprint(self) -> list[int]:
         with blamed_on(self.path):
-            found = [file.stat() for file in (self.series.files if self.series else [self.path])]
+            found = [file.stat() for file in self.files]
         return [sum(file.st_size for file in found), max(file.st_mtime_ns for file in found)]
 
 
@@ -53,23 +62,8 @@ def plain_name(path: Path) -> str:
     return path.as_posix()[: -len(suffix) or None]
 
 
-def files_below(folder: Path) -> Iterator[Path]:
-    """Every file that is not hidden. Linked folders are followed, but none twice."""
-    seen = set()
-
-    def refuse(error: OSError) -> None:
-        raise error
-
-    for parent, folders, files in os.walk(folder, onerror=refuse, followlinks=True):
-        real = os.path.realpath(parent)
-        folders[:] = [] if real in seen else sorted(name for name in folders if not name.startswith("."))
-        if real not in seen:
-            yield from (Path(parent, name) for name in sorted(files) if not name.startswith("."))
-        seen.add(real)
-
-
 def _scans_below(folder: Path) -> Iterator[Path]:
-    return (file for file in files_below(folder) if image_suffix(file) or _may_be_dicom(file))
+    return (file for file in files_under(folder) if image_suffix(file) or _may_be_dicom(file))
 
 
 def _may_be_dicom(file: Path) -> bool:

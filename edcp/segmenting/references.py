@@ -13,10 +13,11 @@ from edcp.datasets.manifests.label_maps import parse_encoding
 from edcp.datasets.manifests.recognise import recognise_encoding
 from edcp.datasets.manifests.table import cell_path, read_table
 from edcp.errors import InputError
+from edcp.files import files_under
 from edcp.imaging.masks import labels_on_grid
 from edcp.imaging.read import image_suffix, read_mask
 from edcp.imaging.scan import Scan
-from edcp.segmenting.inputs import Input, files_below, plain_name
+from edcp.segmenting.inputs import Input, plain_name
 from edcp.tasks import Task
 
 MASK_ENDING = re.compile(r"[_-](mask|seg|label|gt)$", re.IGNORECASE)
@@ -37,7 +38,7 @@ class References:
         self.source, self.encoding = source.resolve(), encoding
         self._masks: dict[Path | str, list[Path]] = defaultdict(list)
         if self.source.is_dir():
-            for file in filter(image_suffix, files_below(self.source)):
+            for file in filter(image_suffix, files_under(self.source)):
                 name = MASK_ENDING.sub("", plain_name(file.relative_to(self.source)))
                 self._masks[f"/{name}"].append(file.resolve())
                 for tail in _tails(name)[1:]:

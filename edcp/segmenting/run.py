@@ -15,6 +15,7 @@ from edcp.adaptation.adapter import Adapter, adapt
 from edcp.adaptation.catalogue import DEFAULT_METHOD
 from edcp.errors import InputError, blamed_on
 from edcp.files import file_digest
+from edcp.inference.preparation import preparer_for
 from edcp.inference.streaming import DEPTH, stream
 from edcp.networks.model_file import load_model
 from edcp.parallel import map_ahead
@@ -56,6 +57,7 @@ def segment(model_path: Path, inputs: Sequence[Path], out: Path, options: Option
     model = load_model(model_path, options.constructor)
     task: Task = model.task  # type: ignore[assignment]
     adapter = adapt(model, options.method, seed=options.seed, device=options.device, precision=options.precision)
+    prepare = preparer_for(model)
     del model  # the adapter has its own copy
     references = References(options.references, options.encoding) if options.references else None
     provenance = {"model": file_digest(model_path)[:12], "method": options.method}
@@ -73,7 +75,7 @@ def segment(model_path: Path, inputs: Sequence[Path], out: Path, options: Option
         if state.exists():
             load_state(adapter, state)
         folder.ledger.confirm(file_digest(state) if state.exists() else "")
-        steps = Steps(task, folder, provenance, options.overlays, references, Problems())
+        steps = Steps(task, prepare, folder, provenance, options.overlays, references, Problems())
         jobs, done = plan(inputs, steps, f"{options.method}, {options.framing}, model {provenance['model']}")
         stack.callback(folder.write_summary)
         folder.ledger.put(map_ahead(steps.complete, filter(steps.lacks_extras, done), DEPTH))

@@ -12,8 +12,8 @@ from functools import partial
 from pathlib import Path, PurePosixPath, PureWindowsPath
 from typing import IO
 
-from edcp.datasets.listing import is_clutter
 from edcp.errors import InputError
+from edcp.files import is_clutter
 
 SUFFIXES = (".zip", ".tar", ".tar.gz", ".tgz", ".tar.bz2", ".tar.xz")
 MAX_BYTES = 200 * 10**9

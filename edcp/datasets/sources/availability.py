@@ -5,13 +5,13 @@ from collections.abc import Iterable, Sequence
 from itertools import chain
 from pathlib import Path
 
-from edcp.datasets.listing import files_under
 from edcp.datasets.manifests.manifest import parse_manifest, refuse
 from edcp.datasets.sources.archives import is_archive, member_names
 from edcp.datasets.sources.catalogue import RELEASES
 from edcp.datasets.sources.kaggle import kaggle_authorization
 from edcp.datasets.sources.source import Source
 from edcp.errors import InputError
+from edcp.files import files_under
 
 
 def require_available(source: Source) -> None:

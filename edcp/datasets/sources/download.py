@@ -11,12 +11,11 @@ from urllib.parse import urlsplit
 
 import requests
 
-from edcp.datasets.listing import files_under
 from edcp.datasets.sources.archives import MAX_BYTES, is_archive
 from edcp.datasets.sources.catalogue import Download
 from edcp.datasets.sources.kaggle import kaggle_authorization
 from edcp.errors import InputError
-from edcp.files import write_text
+from edcp.files import files_under, write_text
 from edcp.progress import progress
 
 RETRY_PAUSES = (1, 2, 4, 8)
