@@ -3,7 +3,7 @@ from pathlib import Path
 
 import pytest
 
-from edcp.datasets.manifests.manifest import Case, read_manifest, write_manifest
+from edcp.datasets.manifests.manifest import Case, identified, read_manifest, write_manifest
 from edcp.errors import InputError
 
 
@@ -37,9 +37,8 @@ def test_spreadsheet_forms_read_alike(tmp_path, text):
         ("image,mask,domain\na,b,A\nc,,A\nd,e\n", "(?s)line 3: no mask.*line 4: no domain"),
         ("image,mask,domain\na,1.png,b.png,A", "more cells"),
         ("image,mask,domain\na,b,../A", "domain '../A'"),
-        ("image,mask,domain,patient\na,b,A,p1\nc,d,A,P1", "differ only in case"),
-        ("image,mask,domain\na,b,Site A\nc,d,Site\xa0A", "differ only in case or spacing"),
-        ("image,mask,domain,Patient ID\na,b,A,1", "rename the column 'patient id'"),
+        ("image,mask,domain,MRN\na,b,A,1\nc,d,A,", "line 3: no mrn"),
+        ("image,mask,domain,ID\na,b,A,1\nc,d,A,2\ne,f,A,1", "lines 2 and 4.*rename the column to 'patient'"),
         ("image,mask,domain,patient\na,b,A,1\nc,d,A,\ne,f,B,", "1 problem.*\n.*line 3: no patient"),
         ('image,mask,domain,notes\na,b,A,"open\nc,d,A,\n', "quote"),
         ("image,mask,domain\né,b,A".encode("cp1252"), "CSV UTF-8"),
@@ -72,3 +71,68 @@ def test_written_manifest_reads_back_and_holds_no_formula(tmp_path):
     assert read_manifest(tmp_path / "out.csv") == cases
     assert str(tmp_path) not in text
     assert not any(cell.startswith(tuple("=+-@")) for row in csv.reader(text.splitlines()) for cell in row)
+
+
+def groups(folder, columns, *cells, domains="AAAA"):
+    rows = "".join(f"{n}.png,m{n}.png,{domains[n]},{cell}\n" for n, cell in enumerate(cells))
+    patients = [case.patient for case in read(folder, f"image,mask,domain,{columns}\n{rows}")]
+    return [patients.index(patient) for patient in patients]
+
+
+HEADERS = (
+    "patient|Patient ID|participant_id|PatientName|Patient's Name|MRN|subject|USUBJID|pat_no|NHS number|id_paciente|"
+    "anon_patient_id|Medical Record Number|case_id|StudyInstanceUID|Patient #|eid"
+)
+
+
+@pytest.mark.parametrize("column", HEADERS.split("|"))
+def test_a_person_is_one_patient_under_any_header(tmp_path, column):
+    assert groups(tmp_path, column, "x1", "x2", "x1", domains="AAB") == [0, 1, 0]
+
+
+@pytest.mark.parametrize("column", ["patient_age", "PatientSex", "dept_id", "inpatient", "hospital_id", "site name"])
+def test_facts_about_a_person_join_nobody(tmp_path, column):
+    assert groups(tmp_path, column, "1", "2", "1") == [0, 1, 2]
+
+
+@pytest.mark.parametrize("column", ["patient", "PatientName", "MRN"])
+@pytest.mark.parametrize(
+    ("one", "other"),
+    [
+        ("Jos\u00e9", "Jose\u0301"),
+        ("p1", "\uff30\uff11"),
+        ("O'Neil-Wu", "O\u2019Neil\u2013Wu\u200b"),
+        ("DOE^JANE^^", "Doe\u00a0 Jane"),
+    ],
+)
+def test_a_person_is_one_patient_in_any_spelling(tmp_path, column, one, other):
+    assert groups(tmp_path, column, one, "someone else", other, domains="AAB") == [0, 1, 0]
+
+
+def test_columns_of_people_are_weighed(tmp_path):
+    assert groups(tmp_path, "patient", "007", "7.0", "7", "70", domains="AABA") == [0, 0, 2, 3]
+    assert groups(tmp_path, "subject,MRN", "1,5", "2,1", "3,6", "3,5") == [0, 1, 0, 0]
+    assert groups(tmp_path, "PatientID,PatientName", "1,Anonymous", "2,Anonymous", "1,Anonymous") == [0, 1, 0]
+    assert groups(tmp_path, "PatientID,PatientName", "0,Zoë Li", "0,Al Li", '0,"LI, Zoe"') == [0, 1, 0]
+    assert groups(tmp_path, "First name,Surname", "Al,Li", "Al,Wu", "Al,Li") == [0, 1, 0]
+    assert groups(tmp_path, "patient,MRN", "a,1", "b,1") == [0, 1]
+    assert groups(tmp_path, "id", "1", "2", "1", domains="AAB") == [0, 1, 2]
+
+
+def test_a_record_number_neither_moves_a_split_nor_is_written(tmp_path):
+    cases = read(tmp_path, "image,mask,domain,MRN\na,m,A,55501\nb,n,A,55502\n")
+    assert cases == read(tmp_path, "image,mask,domain\na,m,A\nb,n,A\n")
+    write_manifest(cases, tmp_path / "out.csv")
+    assert "5550" not in (tmp_path / "out.csv").read_text()
+
+
+def test_a_person_in_two_manifests_is_one_patient(tmp_path):
+    here = read(tmp_path / "here", "image,mask,domain,MRN\na,m,A,x1\nb,n,A,x2\n")
+    there = read(tmp_path / "there", "image,mask,domain,patient\nc,m,B,X2\n")
+    assert [case.patient for case in identified(here + there)] == ["A-a", "A-b", "A-b"]
+
+
+def test_two_unicode_spellings_are_one_domain_and_one_file(tmp_path):
+    (tmp_path / "e\u0301.png").touch()
+    cases = read(tmp_path, "image,mask,domain\n\u00e9.png,m,Li\u00e8ge 1\nb,n,LIE\u0300GE\u00a01\n")
+    assert cases[0].domain == cases[1].domain and cases[0].image.exists()

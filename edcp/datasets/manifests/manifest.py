@@ -4,9 +4,11 @@ import csv
 import os
 import re
 from collections import Counter, defaultdict
-from dataclasses import dataclass, replace
+from collections.abc import Hashable
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
+from edcp.datasets.manifests.patients import as_number, first_of_each_group, identifiers, patient_problems, spelling
 from edcp.datasets.manifests.table import cell_path, read_table
 from edcp.errors import InputError
 from edcp.files import written_whole
@@ -14,13 +16,15 @@ from edcp.files import written_whole
 REQUIRED = ("image", "mask", "domain")
 # A domain names files and folders, on every system.
 DOMAIN = re.compile(r'\w[^\x00-\x1f/\\:*?"<>|{}]{0,63}')
-PATIENT = re.compile(r"(patient|subject)[ _-]?(s|id|no\.?|number)?")
 FORMULA = r"'*[=+\-@]"
 
 
 @dataclass(frozen=True)
 class Case:
-    """One scan and its mask. `digest` stands for the content of both, once they have been checked."""
+    """One scan and its mask. `digest` stands for the content of both, once they have been checked.
+
+    `identifiers` are a record number or a person's name. They link cases to one patient, and are never written.
+    """
 
     name: str
     image: Path
@@ -28,6 +32,7 @@ class Case:
     domain: str
     patient: str
     digest: str = ""
+    identifiers: tuple[str, ...] = field(default=(), compare=False, repr=False)
 
 
 def read_manifest(path: Path) -> list[Case]:
@@ -40,17 +45,20 @@ def parse_manifest(path: Path) -> tuple[list[Case], list[str]]:
     """The cases of the rows that can be read, and what is wrong with the others."""
     cases, problems = [], []
     rows = read_table(path, REQUIRED)
-    for line, cells in rows:
+    domains: dict[str, str] = {}
+    for (line, cells), known_as in zip(rows, identifiers([row for _, row in rows]), strict=True):
         row = {column: re.sub(f"^'(?={FORMULA})", "", cell) for column, cell in cells.items()}
         if problem := _row_problem(row):
             problems.append(f"{path}, line {line}: {problem}")
             continue
         image, mask = (cell_path(row[column], path.parent) for column in ("image", "mask"))
         name, patient, digest = (row.get(column, "") for column in ("edcp_case", "patient", "edcp_digest"))
-        cases.append(Case(name, image, mask, row["domain"], patient, digest))
+        domain = domains.setdefault(spelling(row["domain"]), row["domain"])
+        cases.append(Case(name, image, mask, domain, patient, digest, known_as))
     if not cases and not problems:
         problems.append(f"{path}: lists no cases")
-    return identified(cases), problems + _spelling_problems(path, cases) + _patient_problems(path, rows)
+    problems += [f"{path}, {problem}" for problem in patient_problems(rows)]
+    return identified(cases), problems
 
 
 def write_manifest(cases: list[Case], path: Path) -> None:
@@ -67,10 +75,17 @@ def identified(cases: list[Case]) -> list[Case]:
     """Fill in missing names and patients. Cases that share a mask show one patient, unless another is stated."""
     names = _unique_names(cases)
     patients = {case.mask: case.patient for case in cases if case.patient}
+    own = [case.patient or patients.setdefault(case.mask, name) for case, name in zip(cases, names, strict=True)]
+    groups = first_of_each_group(map(_patient_keys, cases, own))
     return [
-        replace(case, name=name, patient=case.patient or patients.setdefault(case.mask, name))
-        for case, name in zip(cases, names, strict=True)
+        replace(case, name=name, patient=own[first]) for case, name, first in zip(cases, names, groups, strict=True)
     ]
+
+
+def _patient_keys(case: Case, patient: str) -> list[Hashable]:
+    """Sites may number their patients alike, so 7 and 007 are one person only within a domain."""
+    spelled = spelling(patient)
+    return [spelled, (as_number(spelled), case.domain), *case.identifiers]
 
 
 def refuse(subject: object, problems: list[str]) -> None:
@@ -113,32 +128,6 @@ def _row_problem(row: dict[str, str]) -> str | None:
             f'domain {row["domain"]!r} must start with a letter or digit, have at most 64, and none of /\\:*?"<>|{{}}'
         )
     return None
-
-
-def _spelling_problems(path: Path, cases: list[Case]) -> list[str]:
-    """One patient under two spellings could land on both sides of a split."""
-    problems = []
-    for column in ("domain", "patient"):
-        first: dict[str, str] = {}
-        for value in dict.fromkeys(getattr(case, column) for case in cases):
-            if (other := first.setdefault(" ".join(value.casefold().split()), value)) != value:
-                problems.append(f"{path}: the {column}s {other!r} and {value!r} differ only in case or spacing")
-    return problems
-
-
-def _patient_problems(path: Path, rows: list[tuple[int, dict[str, str]]]) -> list[str]:
-    """Patients that were meant to be stated, but would be missed: a column by another name, or merged cells."""
-    columns = {column for _, row in rows for column in row}
-    if "patient" not in columns:
-        return [
-            f"{path}: rename the column {name!r} to 'patient'" for name in sorted(filter(PATIENT.fullmatch, columns))
-        ]
-    stated = {row.get("domain") for _, row in rows if row.get("patient")}
-    return [
-        f"{path}, line {line}: no patient, though other rows of its domain have one"
-        for line, row in rows
-        if row.get("domain") in stated and not row.get("patient")
-    ]
 
 
 def _seen_from(folder: Path, file: Path) -> str:

@@ -2,6 +2,8 @@
 
 import csv
 import io
+import os
+import unicodedata
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -35,7 +37,10 @@ def read_table(path: Path, required: Sequence[str]) -> list[tuple[int, dict[str,
 
 
 def cell_path(cell: str, folder: Path) -> Path:
-    return folder / cell.replace("\\", "/")
+    """An accent in a file's name may be stored as part of its letter or, as macOS does, apart from it."""
+    text = cell.replace("\\", "/")
+    spellings = () if text.isascii() else (text, *(unicodedata.normalize(form, text) for form in ("NFC", "NFD")))
+    return folder / next((name for name in spellings if os.access(folder / name, os.F_OK)), text)
 
 
 def _text(path: Path) -> str:
