@@ -40,12 +40,18 @@ class Task(Settings):
 
     regions: dict[str, Labels] = Field(min_length=1)
     activation: Literal["sigmoid", "softmax"] = "sigmoid"
-    network: Literal["resunet34", "unet3d"] = "resunet34"
+    network: Literal["resunet34", "unet3d", "small-unet"] | None = None
+    norm: Literal["batch", "instance"] = "batch"
     preprocessing: Preprocessing
     score_per_slice: bool = False
     mirror: tuple[NonNegativeInt, ...] = ()
     average_mirrors: bool = False
     windows: Windows | None = None
+
+    @property
+    def built_in(self) -> str:
+        """The network that training builds."""
+        return self.network or ("unet3d" if self.preprocessing.layout == "volume" else "resunet34")
 
     @property
     def out_channels(self) -> int:
@@ -68,11 +74,23 @@ class Task(Settings):
     @model_validator(mode="after")
     def check_layout(self) -> Self:
         layout = self.preprocessing.layout
-        network = "unet3d" if layout == "volume" else "resunet34"
-        if self.network != network:
-            raise ValueError(f"the layout '{layout}' needs the network '{network}'")
+        if self.network == ("resunet34" if layout == "volume" else "unet3d"):
+            raise ValueError(f"the network '{self.network}' cannot take the layout '{layout}'")
+        if self.norm != "batch" and self.network != "small-unet":
+            raise ValueError(f"the norm '{self.norm}' needs the network 'small-unet'")
         if self.score_per_slice and layout != "slices":
             raise ValueError("score_per_slice needs the layout 'slices'")
+        return self
+
+    @model_validator(mode="after")
+    def check_axes(self) -> Self:
+        count = self.preprocessing.spatial_dims
+        if len(set(self.mirror) & set(range(count))) < len(self.mirror):
+            raise ValueError(f"mirror takes the axes 0 to {count - 1}, each at most once")
+        if self.average_mirrors and not self.mirror:
+            raise ValueError("average_mirrors needs the axes to mirror")
+        if self.windows and len(self.windows.size) != count:
+            raise ValueError(f"windows.size needs {count} numbers for the layout '{self.preprocessing.layout}'")
         return self
 
 
@@ -99,7 +117,6 @@ TASKS = {
     "heart": Task(
         regions={"AA": (1,), "LA": (2,), "LV": (3,), "MYO": (4,)},
         activation="softmax",
-        network="unet3d",
         preprocessing=Preprocessing(layout="volume", channels=1, size=(144, 144, 144), crop="labels", clip_top=0.02),
     ),
 }

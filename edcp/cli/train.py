@@ -14,7 +14,9 @@ def train(
     task: Annotated[str, typer.Option(help="fundus, brats, heart or a task's YAML file.")],
     out: Annotated[Path, typer.Option(help="The model file to write.")],
     domain: Annotated[str | None, typer.Option(help="The domain to train on, if there are several.")] = None,
-    recipe: Annotated[Literal["plain", "strong"], typer.Option(help="strong also varies appearance.")] = "strong",
+    recipe: Annotated[
+        Literal["plain", "moderate", "strong"], typer.Option(help="How much appearance is varied.")
+    ] = "strong",
     steps: Annotated[int, typer.Option(min=1)] = 1000,
     batch_size: Annotated[int | None, typer.Option(min=2, help="[default: 8, or 2 volumes]")] = None,
     learning_rate: Annotated[float, typer.Option(min=1e-9, max=1)] = 1e-3,
@@ -35,7 +37,7 @@ def train(
 
     tune_process()
     chosen = load_task(task)
-    axes = len(chosen.preprocessing.size)
+    axes = chosen.preprocessing.spatial_dims
     if size:
         resized = chosen.preprocessing.model_copy(update={"size": (size,) * axes})
         chosen = chosen.model_copy(update={"preprocessing": resized})

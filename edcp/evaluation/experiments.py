@@ -46,7 +46,7 @@ class Experiment(Settings):
     rows: Several[str]
     show: Several[View] = ("dice", "gain", "distances", "timeline")
     sources: Several[str] | None = None
-    recipes: Several[Literal["plain", "strong"]] = ("plain",)
+    recipes: Several[Literal["plain", "moderate", "strong"]] = ("plain",)
     orders: Several[Order] = ("paper",)
     seeds: Several[int] = (0,)
     paired: bool = False

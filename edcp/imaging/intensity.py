@@ -15,7 +15,7 @@ def scale_intensities(images: np.ndarray, reference: np.ndarray, full_scale: flo
         reference = np.minimum(reference, ceiling)
         np.minimum(images, ceiling, out=images)
     if settings.intensity == "mean-std":
-        per_channel = (-1, *[1] * len(settings.size))
+        per_channel = (-1, *[1] * settings.spatial_dims)
         images /= full_scale
         images -= np.array(settings.mean, np.float32).reshape(per_channel)
         images /= np.array(settings.std, np.float32).reshape(per_channel)

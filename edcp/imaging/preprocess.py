@@ -51,7 +51,8 @@ def process_case(image: Path, mask: Path, task: Task) -> ProcessedCase:
         if settings.layout == "slices":
             box = (slice(box[0].start, box[0].stop, settings.slice_step), *box[1:])
         labels = labels[box]
-        labels = resize_labels(labels, _grid(labels, settings)).reshape(-1, *settings.size)
+        labels = resize_labels(labels, _grid(labels, settings))
+        labels = labels if settings.layout == "slices" else labels[None]
         kept = labels.any(axis=(1, 2)) if settings.labelled_slices_only else slice(None)
         if not len(labels[kept]):
             raise ValueError("no slice inside the crop is labelled, and labelled_slices_only keeps no other")
@@ -88,7 +89,7 @@ def network_input(scan: Scan, box: Box, settings: Preprocessing) -> np.ndarray:
     if crop.ndim == len(box):
         channels = resize(crop, _grid(crop, settings))[None]
     elif scan.affine is None and crop.dtype == np.uint8:
-        channels = _resize_colour(crop, settings.size)
+        channels = _resize_colour(crop, _grid(crop, settings))
     else:
         channels = np.stack([resize(channel, _grid(crop, settings)) for channel in np.moveaxis(crop, -1, 0)])
     if len(channels) > settings.channels:
@@ -104,6 +105,8 @@ def network_input(scan: Scan, box: Box, settings: Preprocessing) -> np.ndarray:
 
 
 def _grid(crop: np.ndarray, settings: Preprocessing) -> tuple[int, ...]:
+    if settings.size is None:
+        return crop.shape[: 2 if settings.layout == "picture" else 3]
     return (len(crop), *settings.size) if settings.layout == "slices" else settings.size
 
 

@@ -20,11 +20,16 @@ from edcp.tasks import Task, load_task
 
 VERSION = 1
 # By name, so that a ResUNet never waits for MONAI's import.
-NETWORKS = {"resunet34": "edcp.networks.resunet:ResUNet34", "unet3d": "edcp.networks.unet3d:UNet3D"}
+NETWORKS = {
+    "resunet34": "edcp.networks.resunet:ResUNet34",
+    "unet3d": "edcp.networks.unet3d:UNet3D",
+    "small-unet": "edcp.networks.small_unet:SmallUNet",
+}
 
 
 def build_network(task: Task) -> nn.Module:
-    return pkgutil.resolve_name(NETWORKS[task.network])(task.preprocessing.channels, task.out_channels)
+    options = (task.preprocessing.spatial_dims, task.norm) if task.built_in == "small-unet" else ()
+    return pkgutil.resolve_name(NETWORKS[task.built_in])(task.preprocessing.channels, task.out_channels, *options)
 
 
 def save_model(model: nn.Module, path: str | Path, task: Task | str, training: dict[str, Any] | None = None) -> None:
@@ -51,7 +56,7 @@ def load_model(path: str | Path, constructor: str | Callable[[], nn.Module] | No
     with torch.random.fork_rng(devices=[]):
         if constructor is not None:
             model = _construct(constructor)
-        elif architecture == NETWORKS[task.network]:
+        elif architecture == NETWORKS[task.built_in]:
             model = build_network(task)
         else:
             raise InputError(f"{path} holds a {architecture}: name its constructor (--constructor module:function)")

@@ -69,7 +69,7 @@ def _finite(model: nn.Module) -> bool:
 
 
 def _encoder_file(task: Task, encoder: str) -> Path | None:
-    if task.network != "resunet34" or encoder == "random":
+    if task.built_in != "resunet34" or encoder == "random":
         return None
     if encoder != "imagenet":
         return Path(encoder)

@@ -11,10 +11,10 @@ class Training(Settings):
     """`epochs`, where it is given, takes the place of `steps`.
 
     `adamw` follows a one-cycle schedule; `sgd` has Nesterov momentum 0.99 and polynomial decay.
-    `encoder` is `imagenet` (downloaded), `random`, or the path of ResNet-34 weights; the 3D U-Net starts at random.
+    `encoder` is `imagenet` (downloaded), `random`, or the path of ResNet-34 weights; other networks start at random.
     """
 
-    recipe: Literal["plain", "strong"] = "plain"
+    recipe: Literal["plain", "moderate", "strong"] = "plain"
     steps: PositiveInt = 1000
     epochs: PositiveInt | None = None
     batch_size: PositiveInt = 8

@@ -32,8 +32,9 @@ class Trainer:
         augmentation = Augmentation(torch.Generator().manual_seed(self.training.seed * 10_000_019 + step), self.device)
         if self.training.recipe == "strong":
             images = augmentation.strong(images)
-        # A mirrored heart is no heart that a scanner will show; the other eye or hemisphere is.
-        images, labels = augmentation.plain(images, labels, mirror=images.ndim == 4)
+        images, labels = augmentation.plain(images, labels, self.task.mirror)
+        if self.training.recipe == "moderate":
+            images = augmentation.moderate(images)
         with torch.autocast(self.device.type, torch.bfloat16, enabled=self.precision == "bfloat16"):
             logits = self.model(channels_last(images))
         logits = logits.to(torch.float32, memory_format=torch.contiguous_format)

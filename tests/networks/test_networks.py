@@ -66,3 +66,22 @@ def test_the_3d_unet_has_batch_norm_and_takes_any_size():
     model, volume = seeded(UNet3D).eval(), noise(1, 1, 9, 17, 12)
     assert batch_norms(model) and model(volume).shape == (1, 5, 9, 17, 12)
     assert_close(adapt(model, "source")(volume), model(volume))
+
+
+@pytest.mark.parametrize("norm", ["batch", "instance"])
+@pytest.mark.parametrize("size", [(32, 48), (16, 16, 32)])
+def test_the_small_unet_is_monais_dynunet_and_takes_any_size(size, norm):
+    from monai.networks.nets import DynUNet
+
+    from edcp.networks.small_unet import WIDTHS, SmallUNet
+
+    ours, normalisation = SmallUNet(2, 3, len(size), norm), (norm, {"affine": True})
+    theirs = DynUNet(len(size), 2, 3, [3] * 5, [1, 2, 2, 2, 2], [2] * 4, WIDTHS, norm_name=normalisation)
+    rising = [layer for pair in zip(ours.ups, ours.decoder, strict=True) for layer in pair]
+    weights = [[weight for part in [*ours.encoder, *rising, ours.head] for weight in part.parameters()]]
+    for mine, other in zip(*([w for w in each if w.ndim > 1] for each in (*weights, theirs.parameters())), strict=True):
+        other.data = mine.data
+    image = torch.randn(2, 2, *size)
+    torch.testing.assert_close(ours(image), theirs(image), atol=1e-4, rtol=1e-4)
+    for odd in ((1, 5, 3), (17, 33, 16)):
+        assert ours(torch.randn(1, 2, *odd[: len(size)])).shape == (1, 3, *odd[: len(size)])

@@ -17,7 +17,7 @@ def augmentation():
 
 
 @pytest.mark.parametrize("size", [(32, 48), (16, 20, 24)])
-@pytest.mark.parametrize("mirror", [True, False])
+@pytest.mark.parametrize("mirror", [(0, 1), (0,), ()])
 def test_masks_move_with_their_images(size, mirror):
     labels = torch.zeros(12, *size, dtype=torch.uint8)
     labels[..., 3:13, 2:10] = 4
@@ -25,8 +25,8 @@ def test_masks_move_with_their_images(size, mirror):
     bright, marked = images[:, 0] > images.flatten(1).amax(1).view(-1, *[1] * len(size)) / 2, moved == 4
     assert set(moved.unique().tolist()) == {0, 4}
     assert (bright & marked).sum() > 0.93 * (bright | marked).sum()
-    assert all(not torch.equal(mask, labels[0] == 4) for mask in marked)
-    assert marked[..., 3 * size[-1] // 4 :].any() == mirror
+    assert len(marked.unique(dim=0)) == len(marked)
+    assert marked[..., 3 * size[-1] // 4 :].any() == (len(size) - 1 in mirror)
 
 
 @pytest.mark.parametrize("shape", [(3, 12, 12), (1, 8, 8, 8)])
