@@ -1,3 +1,4 @@
+from collections import Counter
 from pathlib import Path
 
 import pytest
@@ -54,6 +55,12 @@ def test_folds_rotate_the_tuning_patients_and_never_move_the_report():
     assert all(parts["report"] == folds[0]["report"] for parts in folds)
     assert len({name for parts in folds[:3] for name in parts["tune"]}) == 9
     assert len({name for parts in folds for name in parts["tune"]}) == 10
+
+
+def test_a_cap_takes_from_all_patients_in_turn():
+    frames = [Case(f"A:{video}:{n}", Path(), Path(), "A", f"{video}") for video in range(20) for n in range(10)]
+    kept = split_cases(frames, Split(max_report=12))["A"]["report"]
+    assert sorted(Counter(name.split(":")[1] for name in kept).values()) == [2, 2, 2, 3, 3]
 
 
 def test_caps_thin_the_streamed_parts_alike_in_every_domain():

@@ -3,6 +3,7 @@
 import hashlib
 import json
 from collections import Counter, defaultdict
+from itertools import count
 from pathlib import Path
 from typing import Self
 
@@ -125,8 +126,16 @@ def _require_enough(parts: dict[str, list[Case]], members: list[Case], split: Sp
 def _capped(parts: dict[str, list[Case]], domain: str, split: Split) -> Parts:
     result = {}
     for part, cap in zip(PARTS, (None, split.max_tune, split.max_report), strict=True):
-        # Not the split's own order, so that a cap keeps a fair sample; by patient, so that it is alike in all domains.
-        order = sorted(parts[part], key=lambda case: (_rank(f"cap:{case.patient}", split.seed), case.name))
-        kept = set(order[: cap.get(domain) if isinstance(cap, dict) else cap])
+        kept = set(_in_turns(parts[part], split.seed)[: cap.get(domain) if isinstance(cap, dict) else cap])
         result[part] = [case.name for case in parts[part] if case in kept]
     return result
+
+
+def _in_turns(cases: list[Case], seed: int) -> list[Case]:
+    """A case of each patient, then a second of each, and so on, so that a cap does not keep just one video's frames.
+
+    The order is not the split's own, so that it is a fair sample; it is by patient, so that it is alike in all domains.
+    """
+    turns: dict[str, count] = defaultdict(count)
+    order = sorted(cases, key=lambda case: (_rank(f"cap:{case.patient}", seed), _rank(case.name, seed)))
+    return sorted(order, key=lambda case: next(turns[case.patient]))
