@@ -1,4 +1,4 @@
-# One of the files in presets/: demo, small, riga, paper, custom or tiny.
+# One of the files in presets/: demo, small, wide, riga, paper, custom or tiny.
 preset: demo
 
 # Any key of the preset can be overridden here; README.md explains them all. For example:

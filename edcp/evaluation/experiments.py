@@ -14,11 +14,12 @@ from edcp.tasks import Task
 
 View = Literal[
     "dice", "distances", "gain", "orders", "recipes", "forgetting", "harm", "detection", "settings",
-    "efficiency", "rounds", "timeline", "table1", "table2", "table3", "table4", "table5", "figure3", "figure4",
+    "efficiency", "rounds", "timeline", "summary",
+    "table1", "table2", "table3", "table4", "table5", "figure3", "figure4",
 ]  # fmt: skip
 PAPER_VIEWS = ("table1", "table2", "table3", "table4", "table5", "figure3", "figure4")
 MEASURED_VIEWS = {"efficiency", "table5"}
-VIEWS_AGAINST_SOURCE = {"gain", "harm", "table4", *MEASURED_VIEWS}
+VIEWS_AGAINST_SOURCE = {"gain", "harm", "summary", "table4", *MEASURED_VIEWS}
 Item = TypeVar("Item")
 
 
@@ -86,9 +87,12 @@ class Benchmark(Settings):
 
     `domains` are those present, in the paper's order. `as_published` says that data, sizes and protocol are the
     paper's, so that its figures may stand beside ours. `leaking` says that training patients are streamed.
+    The summary across tasks has a column for each `data`, and pools those that differ in `training_seed`.
     """
 
     name: Name
+    data: str = ""
+    training_seed: int = 0
     task: Task
     domains: Several[str]
     absent: tuple[str, ...] = ()

@@ -14,6 +14,7 @@ from edcp.tasks import TASKS
 Layer = dict[str, Any]
 # At the top, these keys are for every task.
 SHARED = ("split", "training", "rows", "experiments")
+VARIANT_OF = "variant_of"
 
 
 def load_config(overrides: Layer | None = None, folder: Path = Path("config")) -> Config:
@@ -25,7 +26,8 @@ def load_config(overrides: Layer | None = None, folder: Path = Path("config")) -
     if isinstance(tasks := values.get("tasks"), dict):
         values["tasks"] = {name: _task(name, layers) if isinstance(own, dict) else own for name, own in tasks.items()}
     try:
-        return Config.model_validate(values)
+        config = Config.model_validate(values)
+        return Config.model_validate(merged(values, _on_tuning_cases(config))) if config.tuning else config
     except ValidationError as error:
         raise InputError(explained(error)) from None
 
@@ -54,6 +56,11 @@ def explained(error: ValidationError) -> str:
     return "\n  ".join(["the configuration cannot be used (see config/README.md):", *lines.values()])
 
 
+def _on_tuning_cases(config: Config) -> Layer:
+    experiments = {name: {each: {"split": "tune"} for each in task.experiments} for name, task in config.tasks.items()}
+    return {"tasks": {name: {"experiments": changes} for name, changes in experiments.items()}}
+
+
 def _read(path: Path) -> Layer:
     """As YAML 1.2, like DVC: 1e-3 is a number, and a key that is written twice is an error."""
     try:
@@ -74,15 +81,29 @@ def _preset_file(name: object, folder: Path) -> Path:
 
 def _task(name: str, layers: list[Layer]) -> Layer:
     """Layer by layer, so that a shared key in config.yaml also overrides what the preset says within a task."""
-    values: Layer = {"data": [name], "task": {"like": name} if name in TASKS else {}}
+    base = _base(name, layers)
+    values: Layer = {"data": [base], "task": {"like": base} if base in TASKS else {}}
     for layer in layers:
         values = merged(values, {key: layer[key] for key in SHARED if key in layer})
-        values = merged(values, _within(layer, "tasks", name))
+        for each in dict.fromkeys([base, name]):
+            values = merged(values, _within(layer, "tasks", each))
+    values.pop(VARIANT_OF, None)
     # An experiment that is removed from every task need only have been in one.
     experiments = _within(values, "experiments")
     for experiment in _defined_experiments(layers) & {key for key, value in experiments.items() if value is None}:
         del experiments[experiment]
     return values | {"task": _spelled_out(values.get("task"), name)}
+
+
+def _base(name: str, layers: list[Layer]) -> str:
+    """The task whose keys this one starts from. That task need not run: a later layer may have removed it."""
+    own: Layer = reduce(merged, (_within(layer, "tasks", name) for layer in layers))
+    if (base := own.get(VARIANT_OF)) is None:
+        return name
+    definitions = [_within(layer, "tasks", str(base)) for layer in layers]
+    if not any(definitions) or any(VARIANT_OF in each for each in definitions):
+        raise InputError(f"tasks.{name}.{VARIANT_OF}: {base!r} is not a task, or is a variant itself")
+    return str(base)
 
 
 def _defined_experiments(layers: list[Layer]) -> set[str]:

@@ -18,11 +18,11 @@ class Plan(Graph):
         super().__init__(config.preset)
         self._keep_originals_apart(config)
         planned = {name: self._task(name, config) for name in config.tasks}
-        self.tasks = {name: task for name, task in planned.items() if task}
+        self.tasks = {task.runs_name: task for seeds in planned.values() for task in seeds}
         if not self.tasks:
             raise InputError(f"none of the data of the preset {config.preset!r} is here; give each set's `path`")
         self.benchmarks = [task.benchmark for task in self.tasks.values()]
-        self.report = self._report(left_out=[name for name in planned if name not in self.tasks])
+        self.report = self._report(left_out=[name for name in planned if not planned[name]])
         self._scans()
         self.obstacles = {
             str(self.path("gather", data=name)): f"data.{name}: {obstacle}"
@@ -36,14 +36,15 @@ class Plan(Graph):
                 if source.path and source.path.expanduser().resolve().is_relative_to(folder.resolve()):
                     raise InputError(f"data.{name}.path: keep your files out of {folder}, which the pipeline rewrites")
 
-    def _task(self, name: str, config: Config) -> TaskPlan | None:
+    def _task(self, name: str, config: Config) -> list[TaskPlan]:
+        """A plan for each training seed, or none if the data is absent."""
         sources = {data: config.data[data] for data in config.tasks[name].data}
         found = survey(sources, self.path("manifest", task=name).with_name("survey.json"), config.skip_absent)
         if not found.used:
             notice(f"the task {name} is left out, since its data is absent")
-            return None
+            return []
         try:
-            return TaskPlan(name, config, found, self)
+            return [TaskPlan(name, seed, config, found, self) for seed in config.training_seeds or [None]]
         except ValidationError as error:
             raise InputError(f"task {name}: {explained(error)}") from None
         except InputError as error:

@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Literal, Self
 
-from pydantic import Field, ValidationInfo, field_validator, model_validator
+from pydantic import Field, NonNegativeInt, ValidationInfo, field_validator, model_validator
 
 from edcp.datasets.manifests.splits import Split
 from edcp.datasets.sources.source import Source
@@ -72,6 +72,8 @@ class Config(Settings):
     skip_absent: bool = False
     precision: Literal["auto", "float32", "bfloat16"] = "auto"
     one_job_per: Literal["stream", "model", "row"] = "model"
+    training_seeds: Several[NonNegativeInt] | None = None
+    tuning: bool = False
 
     @model_validator(mode="after")
     def check(self) -> Self:

@@ -15,11 +15,17 @@ from edcp.tasks import TASKS
 
 
 class TaskPlan:
-    """Each method adds the jobs that a file needs, and returns that file."""
+    """Each method adds the jobs that a file needs, and returns that file.
 
-    def __init__(self, name: str, config: Config, survey: Survey, graph: Graph) -> None:
+    Training seeds share the processed data. Each has its own models and runs, and so has a run on the tuning cases.
+    """
+
+    def __init__(self, name: str, seed: int | None, config: Config, survey: Survey, graph: Graph) -> None:
         self.name, self.config, self.survey, self.graph = name, config, survey, graph
         self.settings = config.tasks[name]
+        self.seed = self.settings.training.seed if seed is None else seed
+        self.models_name = name if seed is None else f"{name}.seed{seed}"
+        self.runs_name = self.models_name + ".tune" * config.tuning
         self.benchmark = self._benchmark()
         self.manifest = self._manifest()
         self.stores = {
@@ -58,7 +64,9 @@ class TaskPlan:
         synthetic = any(source.phantoms for source in self.survey.sources.values())
         unchanged = settings.task in TASKS.values() and settings.split == Split(published=True)
         return Benchmark(
-            name=self.name,
+            name=self.runs_name,
+            data=" + ".join(settings.data),
+            training_seed=self.seed,
             task=settings.task,
             domains=self.survey.domains,
             absent=self.survey.absent,
@@ -91,13 +99,13 @@ class TaskPlan:
         return self.models[recipe, domain]
 
     def _trained(self, recipe: str, domain: str) -> Path:
-        training = self.settings.training.model_copy(update={"recipe": recipe})
+        training = self.settings.training.model_copy(update={"recipe": recipe, "seed": self.seed})
         # The caps are on streams alone, so changing one must not retrain.
         split = self.settings.split.model_copy(update={"max_tune": None, "max_report": None})
         files = {"manifest": self.manifest, "store": self.stores[domain]}
         return self.graph.add(
             "train",
-            self.graph.path("train", task=self.name, recipe=recipe, domain=domain),
+            self.graph.path("train", task=self.models_name, recipe=recipe, domain=domain),
             files.values(),
             {**files, "domain": domain, "split": split, "task": self.settings.task, "training": training},
             originals="" if training.encoder in ("imagenet", "random") else place_digest(Path(training.encoder)),
@@ -121,7 +129,7 @@ class TaskPlan:
     def _run(self, stage: str, name: str, streams: list[Stream], part: str = "") -> Path:
         row, inputs = self.benchmark.rows[name], self.inputs(streams)
         sweep = {"sweep": self.sweeps[name]} if name in self.sweeps else {}
-        out = self.graph.path(stage, task=self.name, row=name, part=part)
+        out = self.graph.path(stage, task=self.runs_name, row=name, part=part)
         arguments = {"name": name, "row": row, "streams": streams, "inputs": inputs, **sweep}
         return self.graph.add(stage, out, [*files_of(inputs), *sweep.values()], arguments, methods=[row.method])
 

@@ -6,11 +6,13 @@ from typing import NamedTuple
 
 from pydantic import Field
 
+from edcp.errors import InputError
 from edcp.evaluation.experiments import PAPER_VIEWS, Benchmark
 from edcp.settings import Settings
 
 PAGE, METRICS, COURSE = "report.html", "metrics.json", "stream.csv"
 FIGURE_VIEWS = ("rounds", "figure3", "timeline")
+SUMMARY = "summary"
 TABLE_FORMATS = ("csv", "md", "tex")
 
 
@@ -23,7 +25,7 @@ class Results(Settings):
 
 
 class Exhibit(NamedTuple):
-    """One table or figure. The sweep's table belongs to no experiment."""
+    """One table or figure. The sweep's table belongs to no experiment, and the summary's to no task."""
 
     task: str
     experiment: str
@@ -39,12 +41,29 @@ class Exhibit(NamedTuple):
 
 def exhibits(benchmark: Benchmark) -> Iterator[Exhibit]:
     for name, experiment in benchmark.experiments.items():
-        yield from (Exhibit(benchmark.name, name, view) for view in experiment.show if view != "figure4")
+        yield from (Exhibit(benchmark.name, name, view) for view in experiment.show if view not in ("figure4", SUMMARY))
     if benchmark.sweeps():
         yield Exhibit(benchmark.name, "", "sweep")
 
 
+def summaries(benchmarks: list[Benchmark]) -> dict[Exhibit, list[tuple[str, str]]]:
+    """A table for each kind of network, with the tasks and experiments that go into it."""
+    found: dict[Exhibit, list[tuple[str, str]]] = {}
+    places: dict[tuple[Exhibit, str, int], str] = {}
+    for benchmark in benchmarks:
+        exhibit = Exhibit(SUMMARY, "", f"{benchmark.task.norm.title()}Norm")
+        for name in (name for name, experiment in benchmark.experiments.items() if SUMMARY in experiment.show):
+            place, member = (exhibit, benchmark.data, benchmark.training_seed), f"{name} of {benchmark.name}"
+            if (first := places.setdefault(place, member)) != member:
+                raise InputError(
+                    f"the experiments {first} and {member} have the same data and kind of network, "
+                    "so only one of them can show the summary"
+                )
+            found.setdefault(exhibit, []).append((benchmark.name, name))
+    return found
+
+
 def report_files(benchmarks: list[Benchmark]) -> list[str]:
     """All that `write_report` writes, relative to its folder."""
-    shown = [file for benchmark in benchmarks for exhibit in exhibits(benchmark) for file in exhibit.files]
-    return [PAGE, METRICS, COURSE, *shown]
+    shown = [*summaries(benchmarks), *(exhibit for benchmark in benchmarks for exhibit in exhibits(benchmark))]
+    return [PAGE, METRICS, COURSE, *(file for exhibit in shown for file in exhibit.files)]

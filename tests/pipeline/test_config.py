@@ -57,6 +57,24 @@ def test_a_task_keeps_all_that_it_does_not_change(load):
     )
 
 
+def test_a_variant_follows_its_task_in_every_layer_and_outlives_it(load):
+    twin = load("preset: wide\ntasks: {lungs: {training: {steps: 9}}}").tasks["lungs-instance"]
+    assert (twin.data, twin.training.steps, twin.task.norm, twin.task.mirror) == (("lungs",), 9, "instance", (1,))
+    assert list(load("preset: wide\ntasks: {brats: null}").tasks["brats-instance"].task.regions) == ["WT", "TC", "ET"]
+
+
+def test_wide_gives_each_task_both_kinds_of_network_on_the_same_cases(load):
+    tasks = load("preset: wide").tasks
+    pairs = [(tasks[name], tasks[f"{name}-instance"]) for name in tasks if not name.endswith("-instance")]
+    assert len(pairs) == 6
+    for batch, instance in pairs:
+        assert (batch.task.norm, instance.task.norm) == ("batch", "instance")
+        assert (batch.data, batch.split) == (instance.data, instance.split)
+        assert batch.experiments["main"].sources == instance.experiments["main"].sources
+        assert set(instance.experiments["main"].rows) == set(batch.experiments["main"].rows) - {"norm", "norm-all"}
+    assert not tasks["abdomen"].task.mirror
+
+
 def test_a_new_row_joins_the_methods_and_exponents_are_numbers(load):
     task = load("preset: demo\nrows: {bold: {method: tent, options: {learning_rate: 1e-2}}}").tasks["heart"]
     assert task.experiments["main"].rows[-1] == "bold"
@@ -76,6 +94,10 @@ def test_a_new_row_joins_the_methods_and_exponents_are_numbers(load):
         ("tasks: {fundus: {released_networks: true, experiments: {recipes: null}}}", "split.published"),
         ("split: {published: true}", "trains on every case"),
         ("split: {tune: 0}", "needs tuning cases"),
+        ("tuning: true\nsplit: {tune: 0}\nexperiments: {tuned: null}", "needs tuning cases"),
+        ("training_seeds: [1, 1]", "listed twice"),
+        ("tasks: {eyes: {variant_of: fundos}}", "'fundos' is not a task"),
+        ("tasks: {fundus: {variant_of: fundus}}", "a variant itself"),
         ("experiments: {rouds: null}", "rouds"),
         ("tasks: [fundus]", "tasks"),
         ("rows: {tent: {method: tant}}", "tant"),

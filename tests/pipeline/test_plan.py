@@ -80,6 +80,28 @@ def test_a_preset_writes_only_its_own_folders_and_names_no_machine(preset):
     assert all(set(job.inputs) <= set(jobs) and '"/' not in job.order for job in jobs.values())
 
 
+def test_training_seeds_share_the_data_and_nothing_else():
+    first, both = plan("tiny", training_seeds=[1]), plan("tiny", training_seeds=[1, 2])
+    assert both.outputs("preprocess", "split") == plan("tiny").outputs("preprocess", "split")
+    seeds = {out: json.loads(both.jobs[out].order)["arguments"]["training"]["seed"] for out in both.outputs("train")}
+    assert seeds == {f"results/tiny/models/fundus.seed{seed}/plain/A.safetensors": seed for seed in (1, 2)}
+    assert len(both.outputs("stream")) == 2 * len(first.outputs("stream"))
+    assert {job.stage for out, job in first.jobs.items() if job != both.jobs[out]} == {"report", "scans"}
+
+
+def test_tuning_streams_no_reporting_case_and_keeps_the_models_and_the_reported_runs():
+    reporting, tuning = plan("tiny"), plan("tiny", tuning=True)
+    assert all(tuning.jobs[out] == reporting.jobs[out] for out in reporting.outputs("train"))
+    assert not set(tuning.outputs("stream", "measure")) & set(reporting.jobs)
+    for planned, other in ((tuning, "report"), (reporting, "tune")):
+        assert not any(f'"split":"{other}"' in job.order for job in planned.jobs.values())
+
+
+def test_two_tasks_cannot_share_a_column_of_the_summary():
+    with pytest.raises(InputError, match="main of fundus and main of again"):
+        plan("tiny", tasks={"again": {"variant_of": "fundus"}}, experiments={"main": {"show": ["summary"]}})
+
+
 def test_released_networks_stand_in_for_training():
     released = plan("tiny", split={"published": True}, tasks={"fundus": {"released_networks": True}})
     assert released.outputs("train", "released") == ["results/tiny/models/fundus/A.safetensors"]

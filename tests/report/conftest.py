@@ -37,13 +37,17 @@ def make_results(tmp_path):
         return path
 
     def make(dice, experiment, cases=lambda domain: 3, **settings):
-        settings = {"domains": ("A", "B", "C"), "rows": ROWS} | settings
+        settings = {"name": "eyes", "task": TASKS["fundus"], "domains": ("A", "B", "C"), "rows": ROWS} | settings
         experiments = {"main": {"rows": list(settings["rows"])} | experiment}
-        benchmark = Benchmark(name="eyes", task=TASKS["fundus"], experiments=experiments, **settings)
+        benchmark = Benchmark(experiments=experiments, **settings)
         runs, sweeps, measurements = [], {}, {}
         for name, streams in benchmark.streams().items():
             row = benchmark.rows[name]
-            runs.append(write(tmp_path / f"{name}.csv", fabricated(name, row, streams, row.options, dice, cases)))
+            runs.append(
+                write(
+                    tmp_path / f"{benchmark.name}-{name}.csv", fabricated(name, row, streams, row.options, dice, cases)
+                )
+            )
         for name, streams in benchmark.sweeps().items():
             row = benchmark.rows[name]
             tried = [each for point in row.candidates() for each in fabricated(name, row, streams, point, dice, cases)]
@@ -53,6 +57,6 @@ def make_results(tmp_path):
             cost |= {"version": 1, "seconds": number / 4, "device": "cpu", "precision": "float32", "threads": 2}
             measurements[name] = tmp_path / f"{name}.json"
             measurements[name].write_text(json.dumps(cost))
-        return [benchmark], {"eyes": Results(runs=runs, sweeps=sweeps, measurements=measurements)}
+        return [benchmark], {benchmark.name: Results(runs=runs, sweeps=sweeps, measurements=measurements)}
 
     return make

@@ -190,7 +190,7 @@ def test_the_whole_report_is_listed_reproducible_marked_and_keeps_text_as_text(m
 )
 def test_a_damaged_record_makes_no_table(make_results, out, tmp_path, damage, cause):
     report = make_results(by_domain, {"show": ["dice"]})
-    record = tmp_path / "edcp.csv"
+    record = tmp_path / "eyes-edcp.csv"
     record.write_text("\n".join(damage(record.read_text().splitlines())))
     with pytest.raises(InputError, match=cause):
         write_report(*report, out)
