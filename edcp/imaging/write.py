@@ -6,6 +6,7 @@ import numpy as np
 from PIL import Image
 
 from edcp.imaging.geometry import oriented, oriented_spacing, resize_labels
+from edcp.imaging.marks import mark, png_mark
 from edcp.imaging.masks import covered
 from edcp.imaging.scan import Scan
 from edcp.tasks import Task
@@ -18,7 +19,7 @@ COLOURS = [(86, 180, 233), (0, 158, 115), (240, 228, 66), (204, 121, 167), (230,
 def write_mask(labels: np.ndarray, scan: Scan, path: Path) -> None:
     """A grey PNG of the labels for a picture; for a volume, NIfTI with the scan's affine and none of its text."""
     if scan.affine is None:
-        Image.fromarray(labels).save(path, "PNG", compress_level=1)
+        Image.fromarray(labels).save(path, "PNG", compress_level=1, pnginfo=png_mark(labels))
         return
     import nibabel
 
@@ -27,6 +28,7 @@ def write_mask(labels: np.ndarray, scan: Scan, path: Path) -> None:
     image = nibabel.Nifti1Image(labels, scan.affine)
     image.set_qform(scan.affine, "scanner", update_affine=False)
     image.header.set_xyzt_units(scan.unit)
+    image.header["descrip"] = mark(labels.T)
     write_nifti(image, path)
 
 
@@ -44,7 +46,7 @@ def write_overlay(labels: np.ndarray, scan: Scan, task: Task, path: Path) -> Non
     labels = resize_labels(labels, (height, width))
     for index, own_labels in enumerate(task.regions.values()):
         canvas[_outline(covered(labels, own_labels))] = COLOURS[index % len(COLOURS)]
-    Image.fromarray(canvas).save(path, "PNG", compress_level=1)
+    Image.fromarray(canvas).save(path, "PNG", compress_level=1, pnginfo=png_mark(canvas))
 
 
 def _as_bytes(plane: np.ndarray) -> np.ndarray:
