@@ -9,8 +9,9 @@ import typer
 EncodingOption = Annotated[
     str | None,
     typer.Option(
-        help="What the masks' values mean, if they are not the task's labels: value=label pairs such as 0=0,255=1, or "
-        "vptta (255 background, 128 rim, 0 cup), riga (0, 255, 128) or rising (0, 128, 255), which are recognised."
+        help="What the masks' values mean, if they are not the task's labels: value=label pairs such as 0=0,255=1 or "
+        "black=0,#ff0000=1; or vptta (255 background, 128 rim, 0 cup), riga (0, 255, 128) or rising (0, 128, 255), "
+        "which are recognised."
     ),
 ]
 

@@ -10,19 +10,20 @@ from pathlib import Path
 import numpy as np
 
 from edcp.datasets.manifests.duplicates import duplicate_problems
-from edcp.datasets.manifests.encodings import canonical_labels
+from edcp.datasets.manifests.encodings import canonical_mask
 from edcp.datasets.manifests.label_maps import parse_encoding
 from edcp.datasets.manifests.manifest import Case, parse_manifest
 from edcp.datasets.manifests.recognise import recognise_encoding, recognise_task
 from edcp.datasets.readers.entry import Entry
 from edcp.datasets.writing import write_scan
 from edcp.errors import InputError
-from edcp.imaging.masks import covered, labels_on_grid
+from edcp.imaging.masks import covered, on_grid
 from edcp.imaging.preprocess import require_layout
 from edcp.imaging.read import read_mask, read_scan
 from edcp.imaging.scan import Scan
+from edcp.imaging.single_slice import for_layout
 from edcp.parallel import in_parallel
-from edcp.tasks import TASKS, Task
+from edcp.tasks import Task
 
 
 @dataclass
@@ -96,13 +97,11 @@ def _inspect_group(entries: list[Entry], task: Task | None, folder: Path | None)
     """The cases that share one mask."""
     findings = Findings()
     first = entries[0]
-    grid, mask_path, mask_digest = None, first.case.mask, ""
+    stored, mask_path, mask_digest = None, first.case.mask, ""
     with findings.noting(mask_path):
         stored = first.read_values(mask_path)
-        # Blank, so that the grids are compared whatever is wrong with the labels.
-        grid = replace(stored, array=np.zeros(stored.shape, np.uint8))
         if task:
-            mask = replace(stored, array=canonical_labels(stored.array, first.encoding, task))
+            mask = canonical_mask(stored, first.encoding, task)
             mask_digest = _digest(mask)
             findings.regions = {name for name, labels in task.regions.items() if covered(mask.array, labels).any()}
             if folder and (first.read_values is not read_mask or not np.array_equal(mask.array, stored.array)):
@@ -113,9 +112,9 @@ def _inspect_group(entries: list[Entry], task: Task | None, folder: Path | None)
             scan = entry.view(read_scan(case.image)) if entry.view else read_scan(case.image)
             findings.pixels[case.name] = pixels = _digest(scan)
             if task:
-                require_layout(scan, task.preprocessing)
-            if grid:
-                labels_on_grid(grid, scan, task or TASKS["fundus"])  # a blank mask suits any task
+                require_layout(for_layout(scan, task.preprocessing.layout), task.preprocessing)
+            if stored:
+                on_grid(stored, scan)
             image = _write_converted(scan, folder / "images", case) if folder and entry.view else case.image
             place = None if scan.affine is None else (scan.affine.tolist(), scan.unit)
             digest = hashlib.sha256(f"{pixels} {mask_digest} {place}".encode()).hexdigest()[:32]
@@ -125,11 +124,11 @@ def _inspect_group(entries: list[Entry], task: Task | None, folder: Path | None)
 
 def _digest(scan: Scan) -> str:
     digest = hashlib.sha256(f"{scan.array.shape} {scan.array.dtype}".encode())
-    digest.update(scan.array.ravel(order="C" if scan.affine is None else "F").data)
+    digest.update(scan.array.ravel(order="F" if scan.is_volume else "C").data)
     return digest.hexdigest()
 
 
 def _write_converted(scan: Scan, folder: Path, case: Case) -> Path:
-    path = folder / f"{Path(case.name).name}{'.png' if scan.affine is None else '.nii.gz'}"
+    path = folder / f"{Path(case.name).name}{'.nii.gz' if scan.is_volume else '.png'}"
     write_scan(scan, path)
     return path

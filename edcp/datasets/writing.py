@@ -13,16 +13,12 @@ OPTIONS: dict[str, dict[str, Any]] = {".png": {"compress_level": 1}, ".jpg": {"q
 
 def write_scan(scan: Scan, path: Path, qform_only: bool = False) -> None:
     with written_whole(path) as partial:
-        if scan.affine is None:
+        if not scan.is_volume:
             Image.fromarray(scan.array).save(partial, **OPTIONS.get(path.suffix, {}))
             return
-        import nibabel
+        from edcp.imaging.formats.nifti import nifti_image, write_nifti
 
-        from edcp.imaging.formats.nifti import write_nifti
-
-        volume = nibabel.Nifti1Image(scan.array, scan.affine)
-        volume.header.set_xyzt_units(scan.unit)
+        volume = nifti_image(scan)
         if qform_only:
-            volume.set_qform(scan.affine, code=1)
             volume.set_sform(None, code=0)
         write_nifti(volume, partial)

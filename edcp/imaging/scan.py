@@ -1,13 +1,14 @@
 """A decoded image, and the limits on its size."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 MAX_PIXELS = 80_000_000
 MAX_VOXELS = 512 * 512 * 2048
+MILLIMETRES = {"meter": 1000.0, "micron": 0.001}
 
 
 @dataclass(frozen=True)
@@ -15,12 +16,18 @@ class Scan:
     """A picture is (H, W) or (H, W, 3). A volume is (X, Y, Z) or (X, Y, Z, C), and its affine leads to RAS space.
 
     `white` is the value of white where the file states one, as DICOM does with 12 bits stored in 16.
+    `header` holds the fields that place a NIfTI file, for its mask to repeat. `is_flat` marks a file of two axes.
+    `slice_of` is the volume of one slice that a picture shows. `palette` has the colours of a mask's indices.
     """
 
     array: np.ndarray
     affine: np.ndarray | None = None
     unit: str = "mm"
     white: float | None = None
+    header: Mapping[str, np.ndarray] | None = None
+    is_flat: bool = False
+    slice_of: "Scan | None" = None
+    palette: np.ndarray | None = None
 
     @property
     def is_volume(self) -> bool:
@@ -40,7 +47,7 @@ class Scan:
 
     @property
     def millimetres_per_unit(self) -> float:
-        return {"meter": 1000.0, "micron": 0.001}.get(self.unit, 1.0)
+        return MILLIMETRES.get(self.unit, 1.0)
 
     @property
     def spacing(self) -> np.ndarray | None:
@@ -58,3 +65,14 @@ def require_within_limit(shape: Sequence[int]) -> None:
 
 def describe_shape(shape: Sequence[int]) -> str:
     return "x".join(map(str, shape))
+
+
+def volume_shape(stored: Sequence[int]) -> tuple[int, ...]:
+    """Three axes and perhaps one of channels, within the limits."""
+    shape = (*stored, 1, 1)[:3] + tuple(side for side in stored[3:] if side != 1)
+    if len(shape) > 4:
+        raise ValueError(f"{describe_shape(stored)} has too many axes for a volume")
+    require_within_limit(shape)
+    if shape[2] == 1:
+        require_within_limit(shape[:2])
+    return shape

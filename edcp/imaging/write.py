@@ -1,5 +1,6 @@
 """Writing a mask on a scan's grid, and an overlay to check it by eye."""
 
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -9,6 +10,7 @@ from edcp.imaging.geometry import oriented, oriented_spacing, resize_labels
 from edcp.imaging.marks import mark, png_mark
 from edcp.imaging.masks import covered
 from edcp.imaging.scan import Scan
+from edcp.imaging.single_slice import shown
 from edcp.tasks import Task
 
 OVERLAY_SIDE = 768
@@ -16,18 +18,23 @@ OVERLAY_SIDE = 768
 COLOURS = [(86, 180, 233), (0, 158, 115), (240, 228, 66), (204, 121, 167), (230, 159, 0), (0, 114, 178), (213, 94, 0)]
 
 
+def mask_suffix(scan: Scan) -> str:
+    """NIfTI for whatever has a place in the patient, also for one slice that a model took as a picture."""
+    return ".nii.gz" if scan.is_volume or scan.slice_of else ".png"
+
+
 def write_mask(labels: np.ndarray, scan: Scan, path: Path) -> None:
-    """A grey PNG of the labels for a picture; for a volume, NIfTI with the scan's affine and none of its text."""
-    if scan.affine is None:
+    """The labels in the format of `mask_suffix`: an upright grey PNG, or NIfTI that is placed as the scan is."""
+    if mask_suffix(scan) == ".png":
         Image.fromarray(labels).save(path, "PNG", compress_level=1, pnginfo=png_mark(labels))
         return
-    import nibabel
+    from edcp.imaging.formats.nifti import nifti_image, write_nifti
 
-    from edcp.imaging.formats.nifti import write_nifti
-
-    image = nibabel.Nifti1Image(labels, scan.affine)
-    image.set_qform(scan.affine, "scanner", update_affine=False)
-    image.header.set_xyzt_units(scan.unit)
+    if scan.slice_of:
+        stored = np.zeros(scan.slice_of.shape, labels.dtype)
+        shown(stored, scan.slice_of)[:] = labels
+        labels, scan = stored, scan.slice_of
+    image = nifti_image(replace(scan, array=labels))
     image.header["descrip"] = mark(labels.T)
     write_nifti(image, path)
 

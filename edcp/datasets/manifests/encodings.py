@@ -1,14 +1,30 @@
 """From the values stored in a mask to a task's labels, refusing whatever does not fit."""
 
+from contextlib import suppress
+from dataclasses import replace
+
 import numpy as np
 
-from edcp.datasets.manifests.label_maps import GREY_ENCODINGS, parse_encoding
+from edcp.datasets.manifests.blurred import UnknownLabels, nearest_labels
+from edcp.datasets.manifests.label_maps import BLACK_AND_WHITE, GREY_ENCODINGS, parse_encoding
 from edcp.errors import InputError
+from edcp.imaging.mask_values import COLOUR, border
+from edcp.imaging.scan import Scan
 from edcp.tasks import TASKS, Task
 
 BACKGROUND, RIM, CUP = 0, 1, 2
-GREY_TOLERANCE = 8
-BLUR_WIDTH = 7
+
+
+def canonical_mask(mask: Scan, encoding: str | None, task: Task) -> Scan:
+    """The mask with the task's labels."""
+    return replace(mask, array=canonical_labels(encoded_values(mask, encoding), encoding, task), palette=None)
+
+
+def encoded_values(mask: Scan, encoding: str | None) -> np.ndarray:
+    """A palette's indices, unless the encoding names colours."""
+    if mask.palette is not None and encoding and max(parse_encoding(encoding)) >= COLOUR:
+        return mask.palette[mask.array]
+    return mask.array
 
 
 def canonical_labels(values: np.ndarray, encoding: str | None, task: Task) -> np.ndarray:
@@ -18,6 +34,8 @@ def canonical_labels(values: np.ndarray, encoding: str | None, task: Task) -> np
     except InputError as error:
         if is_fundus(task) and (advice := _fitting_encoding(values, task)):
             raise InputError(f"{error}; {advice}") from None
+        if isinstance(error, UnknownLabels):
+            raise InputError(f"{error}; {_advice(values, error, encoding, task)}") from None
         raise
 
 
@@ -38,43 +56,15 @@ def decoded(values: np.ndarray, encoding: str | None, task: Task) -> np.ndarray:
         if label:
             labels[found] = label
     if not matched.all():
-        if label_map not in GREY_ENCODINGS.values() or values.ndim != 2:
-            raise _unknown(values[~matched], label_map)
-        labels = _nearest_greys(values, label_map)
-    if is_fundus(task) and labels.ndim == 2:
-        _require_nested(labels)
-    return labels
-
-
-def _unknown(values: np.ndarray, label_map: dict[int, int]) -> InputError:
-    distinct = np.unique(values).tolist()
-    shown = ", ".join(map(str, distinct[:8])) + (" and more" if len(distinct) > 8 else "")
-    return InputError(f"unknown labels {shown} (expected {', '.join(map(str, sorted(label_map)))})")
-
-
-def _nearest_greys(values: np.ndarray, label_map: dict[int, int]) -> np.ndarray:
-    """Read a mask with blurred edges. Another grey is blur only on a slope: a flat patch of it is an unknown label."""
-    from scipy import ndimage
-
-    if values.min() < 0 or values.max() > 255:
-        raise _unknown(values[(values < 0) | (values > 255)], label_map)
-    grey = values.astype(np.uint8)
-    distances = np.abs(np.arange(256)[:, None] - np.array(list(label_map)))
-    flat = ndimage.morphological_gradient(grey, size=3) <= 2
-    if (strange := flat & (distances.min(axis=1) > GREY_TOLERANCE)[grey]).any():
-        raise _unknown(grey[strange], label_map)
-    labels = np.array(list(label_map.values()), np.uint8)[distances.argmin(axis=1)][grey]
-    if label_map[128] == CUP:
-        # The slope from background to rim passes through the cup's grey, and would ring the disc with cup.
-        false_cup = (labels == CUP) & ~flat & (ndimage.morphological_gradient(grey, size=BLUR_WIDTH) > 160)
-        labels[false_cup] = np.where(grey[false_cup] < 128, label_map[0], label_map[255])
+        labels = nearest_labels(values, label_map)
+    if is_fundus(task) and labels.squeeze().ndim == 2:
+        _require_nested(labels.squeeze())
     return labels
 
 
 def _require_nested(labels: np.ndarray) -> None:
     """Background surrounds the disc, and the disc the cup: on the whole, since a real cup can poke out."""
-    border = np.concatenate([labels[0], labels[-1], labels[:, 0], labels[:, -1]])
-    if np.mean(border == BACKGROUND) < 0.5:
+    if np.mean(border(labels) == BACKGROUND) < 0.5:
         raise InputError("wrong mask encoding: the background does not surround the disc")
     disc = labels != BACKGROUND
     is_cup = labels[disc] == CUP
@@ -83,6 +73,14 @@ def _require_nested(labels: np.ndarray) -> None:
     distance = sum((axis - axis.mean()) ** 2 for axis in np.divmod(np.flatnonzero(disc), labels.shape[1]))
     if is_cup.any() and np.mean(distance, where=is_cup) > np.mean(distance, where=~is_cup):
         raise InputError("wrong mask encoding: the cup lies round the rim, not inside it")
+
+
+def _advice(values: np.ndarray, error: UnknownLabels, encoding: str | None, task: Task) -> str:
+    if not encoding and values.max() > 127:
+        with suppress(InputError):
+            decoded(values, BLACK_AND_WHITE, task)
+            return f"pass the encoding {BLACK_AND_WHITE} if white is the label, or 255=0,0=1 if black is"
+    return f"pass an encoding that gives every value its label, such as {error.example(task.labels)}"
 
 
 def _fitting_encoding(values: np.ndarray, task: Task) -> str | None:

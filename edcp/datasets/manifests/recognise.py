@@ -5,12 +5,13 @@ from collections import Counter
 from contextlib import suppress
 from pathlib import Path
 
-from edcp.datasets.manifests.encodings import decoded, is_fundus
+from edcp.datasets.manifests.encodings import decoded, encoded_values, is_fundus
 from edcp.datasets.manifests.label_maps import GREY_ENCODINGS
 from edcp.errors import InputError
 from edcp.imaging.masks import covered
 from edcp.imaging.read import read_mask
 from edcp.imaging.scan import Scan
+from edcp.imaging.single_slice import for_layout
 from edcp.tasks import TASKS, Task
 
 SAMPLE = 7
@@ -57,10 +58,10 @@ def _best(masks: list[Path], readings: list[Reading]) -> int | None:
 
 
 def _fits(mask: Scan, task: Task, encoding: str | None) -> bool:
-    if (mask.affine is None) != (task.preprocessing.layout == "picture"):
+    if for_layout(mask, task.preprocessing.layout).is_volume == (task.preprocessing.layout == "picture"):
         return False
     try:
-        labels = decoded(mask.array, encoding, task)
+        labels = decoded(encoded_values(mask, encoding), encoding, task)
     except InputError:
         return False
     return all(covered(labels, members).any() for members in task.regions.values())

@@ -1,0 +1,46 @@
+"""TIFF of more than 8 bits. Pillow cuts its colour to 8, leaves white-is-zero inverted, and opens few floats."""
+
+from pathlib import Path
+
+import numpy as np
+from tifffile import PHOTOMETRIC, TiffFile, TiffFileError
+
+from edcp.imaging.scan import Scan, require_within_limit
+from edcp.imaging.values import unstretched, white_of
+
+GREYS = (PHOTOMETRIC.MINISBLACK, PHOTOMETRIC.MINISWHITE)
+
+
+def read_deep_tiff(path: Path, as_mask: bool) -> tuple[Scan, int] | None:
+    """The picture as stored and its orientation tag, or None for a file that Pillow reads well."""
+    try:
+        with TiffFile(path) as file:
+            if not file.pages:
+                raise TiffFileError("no page")
+            page = file.pages.first
+            if page.imagedepth > 1 or any(not other.aspage().subfiletype for other in file.pages[1:]):
+                raise ValueError("a TIFF of several pages is not one picture; save a volume as NIfTI")
+            bits = int(np.max(page.bitspersample))
+            if bits <= 8 or page.photometric not in (*GREYS, PHOTOMETRIC.RGB):
+                return None
+            require_within_limit((page.imagelength, page.imagewidth))
+            if page.samplesperpixel > 4 or page.dtype is None or page.dtype.kind not in "iuf":
+                raise ValueError("a TIFF must hold real numbers, in grey or RGB")
+            array = page.asarray(maxworkers=1)
+            orientation, highest = int(page.tags.valueof("Orientation", 1)), page.tags.valueof("MaxSampleValue", 0)
+    except TiffFileError as error:
+        raise ValueError(f"the file is truncated or damaged ({error})") from error
+    if "S" in page.axes:
+        array = unstretched(np.moveaxis(array, page.axes.index("S"), -1))
+    white = _stated_white(array, bits, int(np.max(highest)))
+    if page.photometric == PHOTOMETRIC.MINISWHITE and not as_mask:
+        white = white or white_of(array)
+        grey = np.atleast_3d(array)[..., 0]
+        np.subtract(array.dtype.type(white), grey, out=grey)
+    return Scan(array, white=white), orientation
+
+
+def _stated_white(array: np.ndarray, bits: int, highest: int) -> float | None:
+    """MaxSampleValue is a depth only if it is all ones; otherwise it is a statistic."""
+    depth = bits if bits % 8 else highest.bit_length() if highest & (highest + 1) == 0 else 0
+    return float(2**depth - 1) if array.dtype == np.uint16 and 8 < depth < 16 and array.max() < 2**depth else None
