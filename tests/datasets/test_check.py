@@ -43,7 +43,7 @@ def test_every_problem_is_listed_in_one_pass(tmp_path, eyes, manifest, save, noi
     expected = [
         "line 15: no mask",
         "i0.png: no such file",
-        "m0.png: cannot identify",
+        "m0.png: the file is truncated, or is not a picture",
         "i1.png: the mask is 48x48, but its image is 40x48",
         "m1.png: unknown labels 77",
         "m3.png: wrong mask encoding",

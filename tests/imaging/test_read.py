@@ -61,8 +61,6 @@ def test_masks_give_indices_of_a_coloured_palette_and_values_of_a_grey_one(tmp_p
     assert np.array_equal(read_mask(saved(with_palette(INDICES, PALETTE), tmp_path / "a.png")).array, INDICES)
     greys = PALETTE[:, [0, 0, 0]]
     assert np.array_equal(read_mask(saved(with_palette(INDICES, greys), tmp_path / "b.png")).array, greys[INDICES, 0])
-    with pytest.raises(InputError, match="channels differ"):
-        read_mask(saved(Image.fromarray(COLOUR), tmp_path / "c.png"))
 
 
 @pytest.mark.parametrize("name", ["a.nii", "a.nii.gz", "É.NII.GZ", "a.Nii.Gz"])

@@ -62,7 +62,7 @@ def true_affine(fields: Fields, shape: tuple[int, ...]) -> np.ndarray:
 def _header(fields: Fields) -> Nifti2Header:
     header = Nifti2Header()
     # Stored as float32, a half turn's quaternion is a little longer than 1.
-    header.quaternion_threshold = 3 * np.finfo(np.float32).eps
+    header.quaternion_threshold = np.float64(3 * np.finfo(np.float32).eps)
     for name, value in fields.items():
         header[name] = value
     return header
