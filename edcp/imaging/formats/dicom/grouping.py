@@ -1,12 +1,19 @@
 """Sorting DICOM files into scans."""
 
-from collections.abc import Iterable
-from contextlib import suppress
+import re
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from pathlib import Path
 
-from pydicom import dcmread
-
+from edcp.imaging.formats.dicom.acquisitions import Volume, split, volumes_of
+from edcp.imaging.formats.dicom.damage import Neighbours
 from edcp.imaging.formats.dicom.files import Series, SetAside
+from edcp.imaging.formats.dicom.frames import Frame
+from edcp.imaging.formats.dicom.headers import LOCALIZER
+from edcp.imaging.formats.dicom.survey import File, survey
+
+LOCALIZER_NAMES = re.compile(r"locali[sz]|scout|survey|\bloc\b", re.IGNORECASE)
+MOSAIC = "a Siemens mosaic tiles its slices in one image, and is not read; convert it to NIfTI with dcm2niix"
 
 
 def group_files(files: Iterable[Path]) -> tuple[list[Series], list[SetAside]]:
@@ -14,17 +21,80 @@ def group_files(files: Iterable[Path]) -> tuple[list[Series], list[SetAside]]:
 
     Several series may share a file, if it holds several scans as frames.
     """
-    members: dict[tuple[Path, str], list[Path]] = {}
-    aside = []
-    for path in files:
-        key = (path, "")
-        with suppress(Exception):
-            header = dcmread(path, stop_before_pixels=True)
-            kind = header.file_meta.MediaStorageSOPClassUID
-            if "Rows" not in header and kind.type == "SOP Class" and "Image" not in kind.name:
-                aside.append(SetAside(path, f"not a scan ({kind.name})"))
-                continue
-            if all(header.get(key) for key in ("ImagePositionPatient", "ImageOrientationPatient", "PixelSpacing")):
-                key = (path.parent, str(header.SeriesInstanceUID))
-        members.setdefault(key, []).append(path)
-    return [Series(tuple(paths), uid) for (_, uid), paths in members.items()], aside
+    places = {path: place for place, path in enumerate(files)}
+    found = [item for paths in split(places, lambda path: path.parent) for item in _group_folder(paths)]
+    series = sorted((item for item in found if isinstance(item, Series)), key=lambda one: places[one.files[0]])
+    used = {path for one in series for path in one.files}
+    aside = {item.path: item for item in found if isinstance(item, SetAside) and item.path not in used}
+    return series, [aside[path] for path in places if path in aside]
+
+
+def _group_folder(paths: list[Path]) -> Iterator[Series | SetAside]:
+    files = [survey(path) for path in paths]
+    sound = [file for file in files if not file.aside]
+    neighbours = Neighbours({file.path: file.uid for file in sound})
+    faults: dict[str, str] = {}
+    for file in files:
+        if file.is_blank and not neighbours.is_named_like_a_slice(file.path):
+            yield SetAside(file.path, "an empty file, not a scan")
+        elif file.aside:
+            yield file.aside
+            if file.aside.is_fault:
+                fault = f"{file.path.name} may be a slice of this series, but {file.aside.reason}"
+                faults |= dict.fromkeys([file.uid] if file.uid else neighbours.series_around(file.path), fault)
+    for members in split(sound, lambda file: file.uid):
+        for item in _group_series(members):
+            if isinstance(item, Series) and item.uid in faults:
+                item = replace(item, fault=faults[item.uid])
+            yield item
+
+
+def _group_series(files: list[File]) -> Iterator[Series | SetAside]:
+    uid = files[0].uid
+    if any(file.is_mosaic for file in files):
+        yield Series(tuple(file.path for file in files), uid, fault=MOSAIC)
+        return
+    placed: list[Frame] = []
+    has_slices = sum(bool(frame.position) for file in files for frame in file.frames) > 1
+    originals: dict[tuple[object, ...], Path] = {}
+    for file in files:
+        first = file.frames[0]
+        identity = (file.instance or file.path, first.position, first.turn)
+        if all(frame.position for frame in file.frames):
+            if (original := originals.setdefault(identity, file.path)) == file.path:
+                placed += file.frames
+            else:
+                yield SetAside(file.path, f"a copy of {original.name}")
+        elif has_slices:
+            yield SetAside(file.path, "it has no position in the patient, unlike the slices of its series")
+        else:
+            for frame in file.frames:
+                yield _as_series(Volume([frame], (f"frame-{frame.index + 1}",) * (len(file.frames) > 1)), "")
+    if placed:
+        yield from _group_slices(placed, uid, files[0].description)
+
+
+def _group_slices(frames: list[Frame], uid: str, description: str) -> Iterator[Series | SetAside]:
+    if len(frames) > 1 and all(frame.path == frames[0].path for frame in frames):
+        uid = ""
+    if LOCALIZER_NAMES.search(description) and len({abs(frame.normal).argmax() for frame in frames}) > 1:
+        yield from (SetAside(frame.path, LOCALIZER) for frame in frames)
+        return
+    volumes = list(volumes_of(frames))
+    largest = max(volumes, key=lambda volume: len(volume.frames))
+    if strays := [volume.frames[0] for volume in volumes if _lies_across(volume, largest)]:
+        yield from (SetAside(frame.path, LOCALIZER) for frame in strays)
+        volumes = list(volumes_of([frame for frame in frames if frame not in strays]))
+    yield from (_as_series(volume, uid) for volume in volumes)
+
+
+def _lies_across(volume: Volume, largest: Volume) -> bool:
+    """A reformatted series often begins with one image that shows where its slices were cut."""
+    is_lone = len(volume.frames) == 1 and len(largest.frames) > 2
+    return is_lone and abs(volume.frames[0].normal @ largest.frames[0].normal) < 0.9
+
+
+def _as_series(volume: Volume, uid: str) -> Series:
+    by_file = sorted(split(volume.frames, lambda frame: frame.path), key=lambda frames: frames[0].path.name)
+    indices = tuple(tuple(sorted(frame.index for frame in frames)) for frames in by_file)
+    return Series(tuple(frames[0].path for frames in by_file), uid, "_".join(volume.names), indices, volume.fault)
