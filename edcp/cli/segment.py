@@ -1,15 +1,17 @@
 """`edcp segment`: masks for files or folders of scans."""
 
+import json
 import sys
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 import typer
 from typer import Argument, Option
 
 from edcp import process
-from edcp.adaptation.catalogue import DEFAULT_METHOD, module_name
+from edcp.adaptation.catalogue import DEFAULT_METHOD, option_names
 from edcp.cli.check import EncodingOption
+from edcp.errors import InputError
 
 
 def segment(
@@ -17,6 +19,9 @@ def segment(
     inputs: Annotated[list[Path], Argument(metavar="INPUT...", help="Pictures, NIfTI, DICOM, or folders of them.")],
     out: Annotated[Path, Option(metavar="DIR", help="The folder for the masks and summary.csv.")],
     method: Annotated[str, Option(metavar="NAME", help="Try edcp-plus; source does not adapt.")] = DEFAULT_METHOD,
+    option: Annotated[
+        list[str] | None, Option(metavar="NAME=VALUE", help="An option of the method; may be repeated.")
+    ] = None,
     state: Annotated[Path | None, Option(metavar="FILE", help="Carry the adaptation between calls.")] = None,
     overlays: Annotated[bool, Option("--overlays", help="Also draw each mask on its scan.")] = False,
     references: Annotated[
@@ -35,7 +40,7 @@ def segment(
     precision: Annotated[str, Option(help="auto, float32 or bfloat16.")] = "auto",
 ) -> None:
     """Segment scans, and with --method adapt to them on the way."""
-    module_name(method)  # refuses a mistyped name before the slow imports
+    method_options = _method_options(method, option or [])
 
     with process.importing():
         from edcp.segmenting import run
@@ -44,7 +49,18 @@ def segment(
     if constructor:
         sys.path.append(str(Path.cwd()))
     options = run.Options(
-        method, state, overlays, references, encoding, framing, overwrite, constructor, seed, device, precision
+        method,
+        state,
+        overlays,
+        references,
+        encoding,
+        framing,
+        overwrite,
+        constructor,
+        seed,
+        device,
+        precision,
+        method_options,
     )
     outcome = run.segment(model, inputs, out, options)
     print(f"{outcome.segmented} segmented, {outcome.already_done} already done, {len(outcome.problems)} skipped: {out}")
@@ -52,3 +68,21 @@ def segment(
         print("The model was not adapted. To adapt it, use --method edcp-plus with another folder.")
     if outcome.problems:
         raise typer.Exit(1)
+
+
+def _method_options(method: str, assignments: list[str]) -> dict[str, Any]:
+    """Refuses a mistyped method or option before the slow imports. The method checks the values."""
+    known, options = option_names(method), {}
+    for assignment in assignments:
+        name, equals, value = map(str.strip, assignment.partition("="))
+        if not equals:
+            raise InputError(f"--option {assignment}: write NAME=VALUE")
+        if (name := name.replace("-", "_")) not in known:
+            raise InputError(f"{method} has no option {name!r}; it has {', '.join(known) or 'none'}")
+        if name in options:
+            raise InputError(f"--option {name} is given twice")
+        try:
+            options[name] = json.loads(value)
+        except ValueError:
+            options[name] = value
+    return options

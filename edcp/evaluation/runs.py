@@ -9,9 +9,8 @@ from typing import Any, NamedTuple
 
 import torch
 
-from edcp.adaptation.adapter import Adapter
 from edcp.evaluation import records
-from edcp.evaluation.feed import Feed, Visit
+from edcp.evaluation.feed import Feed
 from edcp.evaluation.journal import Journal
 from edcp.evaluation.records import Record, csv_line
 from edcp.evaluation.scoring import case_record, stream_record
@@ -96,14 +95,6 @@ def unfinished(
             if start:
                 adapter.load_state_dict(journal.state)
             shared = stream_record(stream, adapter, options) | {"checkpoint": checkpoints[model]}
-            for record in checkpointed(adapter, visits[start:], feed, journal):
+            finish = partial(case_record, feed)
+            for record in streaming.stream(adapter, visits[start:], feed.load, finish, feed.task, checkpoint=journal):
                 yield shared | record
-
-
-def checkpointed(adapter: Adapter, visits: list[Visit], feed: Feed, journal: Journal) -> Iterator[Record]:
-    waiting, end = iter(visits), journal.done + len(visits)
-    finish = partial(case_record, feed)
-    while journal.done < end:
-        yield from streaming.stream(adapter, journal.until_due(waiting), feed.load, finish, feed.task)
-        if journal.due:
-            journal.checkpoint(adapter.state_dict())

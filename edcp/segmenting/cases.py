@@ -1,6 +1,5 @@
 """The steps that one input goes through on each side of the network."""
 
-import sys
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -9,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from edcp.errors import InputError, blamed_on
-from edcp.files import file_digest
+from edcp.files import file_digest, written_whole
 from edcp.imaging.geometry import Box, box_sides
 from edcp.imaging.masks import labels_on_grid
 from edcp.imaging.preprocess import require_layout
@@ -19,19 +18,14 @@ from edcp.imaging.write import write_mask, write_overlay
 from edcp.inference.case import Prediction
 from edcp.inference.preparation import Preparer
 from edcp.segmenting.folder import OutputFolder
-from edcp.segmenting.inputs import Input
+from edcp.segmenting.inputs import Input, fingerprint
 from edcp.segmenting.ledger import Entry
+from edcp.segmenting.left_out import LeftOut
 from edcp.segmenting.measures import region_scores, region_sizes
 from edcp.segmenting.references import References
 from edcp.tasks import Task
 
-
-class Problems(list[str]):
-    """Files that could not be used, each told at once and kept for the end."""
-
-    def report(self, problem: object) -> None:
-        self.append(str(problem))
-        print(f"skipped {problem}", file=sys.stderr, flush=True)
+MEASURES = ("dice", "hd95", "msd")
 
 
 class Job(NamedTuple):
@@ -53,7 +47,7 @@ class Loaded(NamedTuple):
 
 @dataclass(frozen=True)
 class Steps:
-    """These run in threads. `problems` gathers what could not be used; a failure to write is raised instead."""
+    """These run in threads. `left_out` gathers what could not be used; a failure to write is raised instead."""
 
     task: Task
     prepare: Preparer
@@ -61,7 +55,7 @@ class Steps:
     provenance: dict[str, str]
     overlays: bool
     references: References | None
-    problems: Problems
+    left_out: LeftOut
 
     def read(self, job: Job) -> tuple[Job, Scan | InputError]:
         try:
@@ -84,7 +78,7 @@ class Steps:
         path = self.folder.file(job.entry, "mask")
         # An earlier mask's overlay would no longer be true.
         self.folder.file(job.entry, "overlay").unlink(missing_ok=True)
-        with self.folder.written.writing(path) as partial:
+        with written_whole(path) as partial:
             write_mask(labels, scan, partial)
         row = {
             "input": str(job.item.path),
@@ -95,37 +89,43 @@ class Steps:
             "crop": "" if box_sides(box).prod() == labels.size else _describe(box),
             **self.provenance,
         }
-        entry = replace(job.entry, digests={"mask": file_digest(path)}, row=row)
+        entry = replace(job.entry, digests={"mask": file_digest(path)}, row=row, mask_fingerprint=fingerprint([path]))
         return self._add_extras(Job(job.item, entry), scan, labels)
 
     def lacks_extras(self, job: Job) -> bool:
-        return self._lacks_overlay(job) or self._new_reference(job) is not None
+        return self._lacks_overlay(job) or self._reference(job) != job.entry.scored_against
 
     def complete(self, job: Job) -> Entry:
-        """Add an overlay or scores to a mask of an earlier call. The network is not needed."""
+        """Bring the overlay and scores of an earlier call's mask up to date. The network is not needed."""
+        if self._reference(job) != job.entry.scored_against:
+            scores = {"reference", *(f"{name}_{measure}" for name in self.task.regions for measure in MEASURES)}
+            job.entry.row = {column: value for column, value in job.entry.row.items() if column not in scores}
+            job.entry.scored_against = []
+        if not self.lacks_extras(job):
+            return job.entry
         path = self.folder.file(job.entry, "mask")
         try:
-            if not self.folder.written.is_unedited(path):
+            if not self.folder.has_recorded_mask(job.entry):
                 raise InputError(f"{path} was edited, so its scores and overlay would not be the model's")
             scan = read_scan(job.item.path, job.item.series)
             with blamed_on(path):
                 labels = labels_on_grid(read_mask(path), scan, self.task)
         except InputError as error:
-            self.problems.report(error)
+            self.left_out.problem(job.item.path, error)
             return job.entry
         return self._add_extras(job, scan, labels)
 
     def _add_extras(self, job: Job, scan: Scan, labels: np.ndarray) -> Entry:
         if self._lacks_overlay(job):
             path = self.folder.file(job.entry, "overlay")
-            with self.folder.written.writing(path) as partial:
+            with written_whole(path) as partial:
                 write_overlay(labels, scan, self.task, partial)
             job.entry.digests["overlay"] = file_digest(path)
-        if self.references and (identity := self._new_reference(job)):
+        if self.references and (identity := self._reference(job)) != job.entry.scored_against:
             try:
                 reference = self.references.read(Path(identity[0]), scan, self.task)
             except InputError as error:
-                self.problems.report(error)
+                self.left_out.problem(job.item.path, f"not scored: {error}")
             else:
                 job.entry.row |= {"reference": identity[0], **region_scores(labels, reference, scan, self.task)}
                 job.entry.scored_against = identity
@@ -134,12 +134,13 @@ class Steps:
     def _lacks_overlay(self, job: Job) -> bool:
         return self.overlays and not self.folder.file(job.entry, "overlay").exists()
 
-    def _new_reference(self, job: Job) -> list[Any] | None:
-        """The path, age and encoding of the input's reference mask, unless it is scored against just that."""
-        if self.references is None or (path := self.references.find(job.item)) is None:
-            return None
-        identity = [str(path), path.exists() and path.stat().st_mtime_ns, self.references.encoding]
-        return None if identity == job.entry.scored_against else identity
+    def _reference(self, job: Job) -> list[Any]:
+        """The path, age and encoding of the mask that the input should be scored against; nothing if it has none."""
+        if self.references is None:
+            return job.entry.scored_against
+        if (path := self.references.masks[job.item]) is None:
+            return []
+        return [str(path), path.exists() and path.stat().st_mtime_ns, self.references.encoding]
 
 
 def _describe(box: Box) -> str:

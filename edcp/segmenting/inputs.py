@@ -1,4 +1,4 @@
-"""From the paths on a command line to an ordered list of scans."""
+"""From the paths on a command line to an ordered list of scans. Every other file is left out with the reason."""
 
 import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -9,6 +9,8 @@ from edcp.errors import blamed_on
 from edcp.files import files_under
 from edcp.imaging.formats.dicom.files import SUFFIXES, Series, is_dicom
 from edcp.imaging.read import image_suffix
+from edcp.segmenting.left_out import LeftOut
+from edcp.segmenting.strays import HOUSEKEEPING, is_side_file, why_not_a_file, why_unknown
 
 
 @dataclass(frozen=True, slots=True)
@@ -34,27 +36,16 @@ class Input:
 
     def fingerprint(self) -> list[int]:
         with blamed_on(self.path):
-            found = [file.stat() for file in self.files]
-        return [sum(file.st_size for file in found), max(file.st_mtime_ns for file in found)]
+            return fingerprint(self.files)
 
 
-def find_inputs(paths: Sequence[Path], is_excluded: Callable[[Path], bool]) -> list[Input]:
-    """Paths keep their order, and a folder's content is sorted. A DICOM series stands where its first file does."""
-    names: dict[Path, Path] = {}
-    for given in (Path(os.path.abspath(path)) for path in paths):  # noqa: PTH100
-        files = _scans_below(given) if given.is_dir() else [given]
-        for file in files:
-            if not is_excluded(file):
-                names.setdefault(file, file.relative_to(given if file != given else given.parent))
-    dicom = dict.fromkeys(filter(_may_be_dicom, names))
-    inputs = {file: Input(file, plain_name(name)) for file, name in names.items() if file not in dicom}
-    for series in _dicom_series(dicom):
-        first = series.files[0]
-        name = (
-            (names[first].parent.as_posix().strip(".") or first.parent.name) if series.uid else plain_name(names[first])
-        )
-        inputs[first] = Input(series.path, f"{name}_{series.part}" if series.part else name, series)
-    return list({inputs[file].key: inputs[file] for file in names if file in inputs}.values())
+def fingerprint(files: Iterable[Path | str]) -> list[int]:
+    found = list(map(os.stat, files))
+    return [sum(file.st_size for file in found), max(file.st_mtime_ns for file in found)]
+
+
+def absolute(path: Path) -> Path:
+    return Path(os.path.abspath(path))  # noqa: PTH100
 
 
 def plain_name(path: Path) -> str:
@@ -62,22 +53,58 @@ def plain_name(path: Path) -> str:
     return path.as_posix()[: -len(suffix) or None]
 
 
-def _scans_below(folder: Path) -> Iterator[Path]:
-    return (file for file in files_under(folder) if image_suffix(file) or _may_be_dicom(file))
+def find_inputs(
+    paths: Sequence[Path], why_excluded: Callable[[Path], str], left_out: LeftOut | None = None
+) -> list[Input]:
+    """Paths keep their order, and a folder's content is sorted. A DICOM series stands where its first file does."""
+    left_out = left_out or LeftOut()
+    names = _names(paths, left_out)
+    found: dict[Path, list[Input]] = {}
+    dicom = []
+    for file, name in names.items():
+        if reason := why_not_a_file(file):
+            left_out.add(file, reason, not is_side_file(file) or not os.path.lexists(file))
+        elif reason := why_excluded(file):
+            left_out.note(file, reason)
+        elif image_suffix(file):
+            found[file] = [Input(file, plain_name(name))]
+        elif is_dicom(file):
+            dicom.append(file)
+        elif is_side_file(file):
+            left_out.note(file, "not a scan")
+        else:
+            left_out.problem(file, why_unknown(file))
+    for item in _dicom_inputs(dicom, names, left_out):
+        found.setdefault(item.files[0], []).append(item)
+    return list({item.key: item for file in names for item in found.get(file, ())}.values())
 
 
-def _may_be_dicom(file: Path) -> bool:
-    """A file that cannot be opened is kept, so that it is reported."""
-    try:
-        return not image_suffix(file) and is_dicom(file)
-    except OSError:
-        return True
+def _names(paths: Sequence[Path], left_out: LeftOut) -> dict[Path, Path]:
+    """Every file, with its path below the folder that was given."""
+
+    def unreadable(error: OSError) -> None:
+        left_out.problem(Path(error.filename), f"the folder cannot be read: {error.strerror}")
+
+    def passed_over(path: Path, reason: str) -> None:
+        if not path.name.startswith(HOUSEKEEPING):
+            left_out.note(path, reason)
+
+    names: dict[Path, Path] = {}
+    for given in map(absolute, paths):
+        for file in files_under(given, unreadable, passed_over) if os.path.isdir(given) else [given]:  # noqa: PTH112
+            names.setdefault(file, file.relative_to(given if file != given else given.parent))
+    return names
 
 
-def _dicom_series(files: Iterable[Path]) -> list[Series]:
+def _dicom_inputs(files: list[Path], names: dict[Path, Path], left_out: LeftOut) -> Iterator[Input]:
     if not files:
-        return []
+        return
     from edcp.imaging.formats.dicom.grouping import group_files
 
-    series, _set_aside = group_files(files)
-    return series
+    all_series, set_aside = group_files(files)
+    for file in set_aside:
+        left_out.add(file.path, file.reason, file.is_fault)
+    for series in all_series:
+        first = names[series.files[0]]
+        name = (first.parent.as_posix().strip(".") or series.path.name) if series.uid else plain_name(first)
+        yield Input(series.path, f"{name}_{series.part}" if series.part else name, series)

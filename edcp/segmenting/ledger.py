@@ -1,20 +1,39 @@
-"""What an output folder holds: which input each file came from, and its row of the summary."""
+"""The one record of an output folder: which input each file came from, its row of the summary, and what is left out."""
 
 import json
 import sqlite3
 from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
 
 from edcp.errors import InputError
+from edcp.files import writing
+from edcp.segmenting.left_out import Omission
 
-VERSION = 1
+VERSION = 2
+LEDGER = ".edcp.sqlite"
+# Version 1 had no marks in its files, and kept their names and digests in this log. They are now the table `unmarked`.
+OLD_LOG = ".edcp.written"
+TABLES = f"""
+    CREATE TABLE IF NOT EXISTS entries (key TEXT PRIMARY KEY, entry TEXT);
+    CREATE TABLE IF NOT EXISTS waiting (state TEXT, key TEXT, entry TEXT);
+    CREATE TABLE IF NOT EXISTS summaries (digest TEXT PRIMARY KEY);
+    CREATE TABLE IF NOT EXISTS unmarked (file TEXT PRIMARY KEY);
+    CREATE TABLE IF NOT EXISTS overwriting (call TEXT PRIMARY KEY);
+    CREATE TABLE IF NOT EXISTS left_out (omission TEXT);
+    PRAGMA user_version = {VERSION};
+"""
 
 
 @dataclass
 class Entry:
-    """An input's claim to a name. `digests` has one item for each kind of file that was finished."""
+    """An input's claim to a name. `digests` has one item for each kind of file that was finished.
+
+    `fingerprint` is that of the input's `files` when it was segmented, and `mask_fingerprint` that of its mask. A call
+    that sets out to segment it makes it `pending`, so that its mask may be newer than the rest of the entry.
+    """
 
     key: str
     name: str
@@ -23,6 +42,9 @@ class Entry:
     digests: dict[str, str] = field(default_factory=dict)
     row: dict[str, Any] = field(default_factory=dict)
     scored_against: list[Any] = field(default_factory=list)
+    files: list[str] = field(default_factory=list)
+    mask_fingerprint: list[int] = field(default_factory=list)
+    pending: bool = False
 
 
 class Ledger:
@@ -30,22 +52,25 @@ class Ledger:
 
     A mask counts as done only once the adaptation that it caused is saved too. So entries first wait under the digest
     of the coming state file; after a crash, `confirm` keeps them only if that file did arrive.
+    Text is stored as JSON, in which a file name of any encoding is plain ASCII.
     """
 
-    def __init__(self, path: Path) -> None:
-        self._database = sqlite3.connect(path)
+    def __init__(self, folder: Path) -> None:
+        self.path = folder / LEDGER
+        with writing(self.path):
+            self.path.open("ab").close()  # SQLite's own file would ignore a umask that lets the group write
+            self._database = sqlite3.connect(self.path)
         try:
             (version,) = self._database.execute("PRAGMA user_version").fetchone()
         except sqlite3.DatabaseError as error:
-            raise InputError(f"{path}: {error}") from error
+            raise InputError(f"{self.path}: {error}") from error
         if version > VERSION:
-            raise InputError(f"{path} is of version {version}: upgrade edcp to add to this folder")
-        self._database.executescript(f"""
-            CREATE TABLE IF NOT EXISTS entries (key TEXT PRIMARY KEY, entry TEXT);
-            CREATE TABLE IF NOT EXISTS waiting (state TEXT, key TEXT, entry TEXT);
-            CREATE TABLE IF NOT EXISTS summaries (digest TEXT PRIMARY KEY);
-            PRAGMA user_version = {VERSION};
-        """)
+            raise InputError(f"{self.path} is of version {version}: upgrade edcp to add to this folder")
+        if version < VERSION:
+            with self._changing() as database:
+                database.executescript(f"BEGIN; {TABLES}")
+                database.executemany("INSERT OR IGNORE INTO unmarked VALUES (?)", zip(old_log(folder)))
+        (folder / OLD_LOG).unlink(missing_ok=True)
 
     def close(self) -> None:
         self._database.close()
@@ -58,32 +83,62 @@ class Ledger:
         found = self._database.execute("SELECT entry FROM entries WHERE key = ?", [json.dumps(key)]).fetchone()
         return found and Entry(**json.loads(found[0]))
 
-    def put(self, entries: Iterable[Entry]) -> None:
-        with self._database:
-            self._database.executemany(
+    def put(self, entries: Iterable[Entry], overwriting: str = "") -> None:
+        """With the entries, the call `overwriting` is noted as begun."""
+        with self._changing() as database:
+            database.executemany(
                 "INSERT INTO entries VALUES (?, ?) ON CONFLICT (key) DO UPDATE SET entry = excluded.entry",
                 map(_columns, entries),
             )
+            if overwriting:
+                database.execute("INSERT OR IGNORE INTO overwriting VALUES (?)", [overwriting])
+
+    def is_overwriting(self, call: str) -> bool:
+        return bool(self._database.execute("SELECT 1 FROM overwriting WHERE call = ?", [call]).fetchone())
+
+    def end(self, call: str) -> None:
+        with self._changing() as database:
+            database.execute("DELETE FROM overwriting WHERE call = ?", [call])
 
     def put_waiting(self, entries: Iterable[Entry], state_digest: str) -> None:
-        with self._database:
-            rows = ((state_digest, *_columns(entry)) for entry in entries)
-            self._database.executemany("INSERT INTO waiting VALUES (?, ?, ?)", rows)
+        with self._changing() as database:
+            rows = [(state_digest, *_columns(entry)) for entry in entries]
+            database.executemany("DELETE FROM waiting WHERE key = ?", [(key,) for _, key, _ in rows])
+            database.executemany("INSERT INTO waiting VALUES (?, ?, ?)", rows)
 
     def confirm(self, state_digest: str) -> None:
-        with self._database:
-            arrived = self._database.execute("SELECT entry, key FROM waiting WHERE state = ?", [state_digest])
-            self._database.executemany("UPDATE entries SET entry = ? WHERE key = ?", arrived.fetchall())
-            self._database.execute("DELETE FROM waiting")
+        """Entries that wait for another state stay: their own call may yet be run again."""
+        with self._changing() as database:
+            arrived = database.execute("SELECT entry, key FROM waiting WHERE state = ?", [state_digest])
+            database.executemany("UPDATE entries SET entry = ? WHERE key = ?", arrived.fetchall())
+            database.execute("DELETE FROM waiting WHERE state = ?", [state_digest])
 
-    def note_summary(self, digest: str) -> None:
-        with self._database:
-            self._database.execute("INSERT OR IGNORE INTO summaries VALUES (?)", [digest])
+    def note_table(self, digest: str) -> None:
+        with self._changing() as database:
+            database.execute("INSERT OR IGNORE INTO summaries VALUES (?)", [digest])
 
-    def wrote_summary(self, digest: str) -> bool:
+    def wrote_table(self, digest: str) -> bool:
         return bool(self._database.execute("SELECT 1 FROM summaries WHERE digest = ?", [digest]).fetchone())
+
+    def omissions(self) -> list[Omission]:
+        return [Omission(*json.loads(row)) for (row,) in self._database.execute("SELECT omission FROM left_out")]
+
+    def set_omissions(self, omissions: Iterable[Omission]) -> None:
+        with self._changing() as database:
+            database.execute("DELETE FROM left_out")
+            database.executemany("INSERT INTO left_out VALUES (?)", zip(map(json.dumps, omissions)))
+
+    @contextmanager
+    def _changing(self) -> Iterator[sqlite3.Connection]:
+        with writing(self.path), self._database:
+            yield self._database
+
+
+def old_log(folder: Path) -> list[str]:
+    """Each line is a name and a digest, as JSON. A full disk may have cut one short; its file never arrived."""
+    log = folder / OLD_LOG
+    return [line for line in log.read_text("latin-1").split("\n") if line.endswith('"]')] if log.is_file() else []
 
 
 def _columns(entry: Entry) -> tuple[str, str]:
-    # As JSON, a file name in any encoding is plain ASCII.
     return json.dumps(entry.key), json.dumps(asdict(entry))

@@ -1,19 +1,22 @@
 """Deciding, before any work, which inputs are done and what the others' files will be called."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from edcp.errors import InputError
 from edcp.segmenting.cases import Job, Steps
 from edcp.segmenting.inputs import Input, find_inputs
+from edcp.segmenting.ledger import Entry
 
 
-def plan(paths: Sequence[Path], steps: Steps, made_by: str) -> tuple[list[Job], list[Job]]:
-    """The jobs to run, whose names are now claimed, and the jobs that an earlier call finished."""
+def plan(paths: Sequence[Path], steps: Steps, made_by: str, call: str) -> tuple[list[Job], list[Job]]:
+    """The jobs to run, whose names are now claimed, and the jobs that an earlier call finished.
+
+    A `call` that overwrites, and broke off, goes on with what it left pending.
+    """
     folder = steps.folder
     items = _inputs(paths, steps)
-    if steps.references:
-        steps.references.prepare(items, steps.task)
     earlier = [folder.ledger.get(item.key) for item in items]
     for item, entry in zip(items, earlier, strict=True):
         if entry and entry.digests and entry.made_by != made_by and not folder.overwrite:
@@ -21,23 +24,36 @@ def plan(paths: Sequence[Path], steps: Steps, made_by: str) -> tuple[list[Job], 
                 f"{folder.path} holds a mask of {item.path} from other settings ({entry.made_by}); "
                 "choose another folder, or pass --overwrite"
             )
-    jobs, done = [], []
+    resumed = folder.ledger.is_overwriting(call)
+
+    def is_to_overwrite(entry: Entry) -> bool:
+        return folder.overwrite and (not resumed or entry.pending or entry.made_by != made_by)
+
+    jobs, done, pending = [], [], []
     for item, entry in zip(items, earlier, strict=True):
         try:
-            if entry and folder.is_done(entry, item):
+            if entry and not is_to_overwrite(entry) and folder.is_done(entry, item):
                 done.append(Job(item, entry))
             else:
-                jobs.append(Job(item, folder.claim(item, entry, made_by)))
+                jobs.append(Job(item, claim := folder.claim(item, entry, made_by)))
+                pending.append(replace(entry or claim, files=claim.files, pending=True))
         except InputError as error:
-            steps.problems.report(error)
-    known = {entry.key for entry in earlier if entry}
-    folder.ledger.put(job.entry for job in jobs if job.entry.key not in known)
+            steps.left_out.problem(item.path, error)
+    folder.ledger.put(pending, overwriting=call if folder.overwrite else "")
     return jobs, done
 
 
 def _inputs(paths: Sequence[Path], steps: Steps) -> list[Input]:
-    is_reference = steps.references.recogniser(paths) if steps.references else lambda _: False
-    items = find_inputs(paths, lambda file: steps.folder.is_output(file) or is_reference(file))
+    references, outputs = steps.references, steps.folder.outputs
+
+    def why_excluded(file: Path) -> str:
+        if outputs.includes(file):
+            return "a mask or overlay that edcp wrote"
+        return "a reference mask" if references and references.pairing.is_mask(file) else ""
+
+    items = find_inputs(paths, why_excluded, steps.left_out)
+    if items and references:
+        items = references.pair(items, outputs, steps.left_out, steps.task)
     if not items:
-        raise InputError(f"no PNG, JPEG, TIFF, BMP, NIfTI or DICOM scan to segment in {', '.join(map(str, paths))}")
+        raise InputError("\n".join([f"no scan to segment in {', '.join(map(str, paths))}", *steps.left_out.overview()]))
     return items

@@ -1,35 +1,37 @@
 """One call of `edcp segment`: plan the inputs, stream them, and save as it goes."""
 
-import time
-from collections.abc import Iterable, Iterator, Sequence
+import hashlib
+import json
+import os
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, closing
-from dataclasses import dataclass
-from functools import partial
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
 
 from edcp.adaptation.adapter import Adapter, adapt
 from edcp.adaptation.catalogue import DEFAULT_METHOD
+from edcp.adaptation.options import method_and_options
 from edcp.errors import InputError, blamed_on
 from edcp.files import file_digest
 from edcp.inference.preparation import preparer_for
+from edcp.inference.resuming import locked
 from edcp.inference.streaming import DEPTH, stream
 from edcp.networks.model_file import load_model
 from edcp.parallel import map_ahead
 from edcp.progress import progress
-from edcp.segmenting.cases import Job, Located, Problems, Steps
+from edcp.segmenting.cases import Job, Located, Steps
 from edcp.segmenting.finder import Finder, Framing
 from edcp.segmenting.folder import OutputFolder
-from edcp.segmenting.ledger import Ledger
+from edcp.segmenting.left_out import LeftOut
 from edcp.segmenting.plan import plan
 from edcp.segmenting.references import References
-from edcp.segmenting.state import load_state, locked, save_state
+from edcp.segmenting.state import StateFile
+from edcp.segmenting.summary import SUMMARY, require_own_tables, tables_written
 from edcp.tasks import Task
-
-SECONDS_BETWEEN_SAVES = 20
 
 
 @dataclass(frozen=True)
@@ -45,6 +47,7 @@ class Options:
     seed: int = 0
     device: str | None = None
     precision: str = "auto"
+    method_options: dict[str, Any] = field(default_factory=dict)
 
 
 class Outcome(NamedTuple):
@@ -56,34 +59,35 @@ class Outcome(NamedTuple):
 def segment(model_path: Path, inputs: Sequence[Path], out: Path, options: Options) -> Outcome:
     model = load_model(model_path, options.constructor)
     task: Task = model.task  # type: ignore[assignment]
-    adapter = adapt(model, options.method, seed=options.seed, device=options.device, precision=options.precision)
+    hardware: dict[str, Any] = {"device": options.device, "precision": options.precision}
+    adapter = adapt(model, options.method, seed=options.seed, **hardware, **options.method_options)
     prepare = preparer_for(model)
     del model  # the adapter has its own copy
-    references = References(options.references, options.encoding) if options.references else None
+    references = References(options.references, options.encoding, inputs) if options.references else None
     provenance = {"model": file_digest(model_path)[:12], "method": options.method}
+    if changed := _changed_options(adapter):
+        provenance["options"] = changed
+    made_by = ", ".join(filter(None, [options.method, changed, options.framing, f"model {provenance['model']}"]))
+    call = _call_name(made_by, inputs, options)
     with ExitStack() as stack:
         # Always the state first, so that two calls never wait for each other.
-        for shared in filter(None, [options.state, out / "summary.csv"]):
+        for shared in filter(None, [options.state, out / SUMMARY]):
             stack.enter_context(locked(shared.resolve()))
         folder = OutputFolder(out, task.preprocessing.layout != "picture", options.overwrite)
         stack.enter_context(closing(folder.ledger))
-        folder.require_own_summary()
-        # Without --state, one is kept for as long as the call is unfinished.
-        state = options.state.resolve() if options.state else folder.path / _resume_name(provenance, options)
-        if options.overwrite and not options.state:
-            state.unlink(missing_ok=True)
-        if state.exists():
-            load_state(adapter, state)
-        folder.ledger.confirm(file_digest(state) if state.exists() else "")
-        steps = Steps(task, prepare, folder, provenance, options.overlays, references, Problems())
-        jobs, done = plan(inputs, steps, f"{options.method}, {options.framing}, model {provenance['model']}")
-        stack.callback(folder.write_summary)
-        folder.ledger.put(map_ahead(steps.complete, filter(steps.lacks_extras, done), DEPTH))
-        located = _locate(jobs, steps, finder_for(task, adapter, options.framing))
-        segmented = _stream(adapter, located, steps, folder.ledger, state)
+        require_own_tables(folder)
+        state = StateFile(_state_path(folder, call, provenance["model"], options), folder.ledger)
+        state.confirm()
+        state.load_into(adapter)
+        steps = Steps(task, prepare, folder, provenance, options.overlays, references, left_out := LeftOut())
+        with tables_written(folder, left_out, [*inputs, *filter(None, [options.references])]):
+            jobs, done = plan(inputs, steps, made_by, call)
+            folder.ledger.put(map_ahead(steps.complete, filter(steps.lacks_extras, done), DEPTH))
+            segmented = _stream(adapter, _locate(jobs, steps, finder_for(task, adapter, options.framing)), steps, state)
         if not options.state:
-            state.unlink(missing_ok=True)
-    return Outcome(segmented, len(done), steps.problems)
+            state.state_path.unlink(missing_ok=True)
+        folder.ledger.end(call)
+    return Outcome(segmented, len(done), left_out.problems)
 
 
 def finder_for(task: Task, adapter: Adapter, framing: Framing = "auto") -> Finder:
@@ -95,8 +99,28 @@ def finder_for(task: Task, adapter: Adapter, framing: Framing = "auto") -> Finde
     return Finder(task.preprocessing, predict, framing)
 
 
-def _resume_name(provenance: dict[str, str], options: Options) -> str:
-    return f".resume.{provenance['model']}.{options.method}.{options.seed}.safetensors"
+def _changed_options(adapter: Adapter) -> str:
+    _, defaults = method_and_options(adapter.method, {})
+    return " ".join(f"{name}={json.dumps(value)}" for name, value in adapter.options.items() if value != defaults[name])
+
+
+def _call_name(made_by: str, inputs: Sequence[Path], options: Options) -> str:
+    """The same whenever the same command is run again."""
+    paths = [path and os.path.realpath(path) for path in (options.state, *inputs)]
+    return hashlib.sha256(json.dumps([made_by, options.seed, paths]).encode()).hexdigest()[:16]
+
+
+def _state_path(folder: OutputFolder, call: str, model: str, options: Options) -> Path:
+    """Without --state, a call keeps one of its own for as long as it is unfinished."""
+    if options.state:
+        return options.state.resolve()
+    path = folder.path / f".resume.{call}.safetensors"
+    of_version_1 = folder.path / f".resume.{model}.{options.method}.{options.seed}.safetensors"
+    if of_version_1.exists() and not options.method_options:
+        of_version_1.replace(path)
+    if options.overwrite and not folder.ledger.is_overwriting(call):
+        path.unlink(missing_ok=True)
+    return path
 
 
 def _locate(jobs: list[Job], steps: Steps, finder: Finder) -> Iterator[Located]:
@@ -105,35 +129,25 @@ def _locate(jobs: list[Job], steps: Steps, finder: Finder) -> Iterator[Located]:
         return
     for job, scan in progress(map_ahead(steps.read, jobs, DEPTH), "Segmenting", len(jobs)):
         if isinstance(scan, InputError):
-            steps.problems.report(scan)
+            steps.left_out.problem(job.item.path, scan)
             continue
         try:
             with blamed_on(job.item.path):
                 box = finder.box(scan)
         except InputError as error:
-            steps.problems.report(error)
+            steps.left_out.problem(job.item.path, error)
         else:
             yield Located(job, scan, box)
 
 
-def _stream(adapter: Adapter, located: Iterator[Located], steps: Steps, ledger: Ledger, state: Path) -> int:
+def _stream(adapter: Adapter, located: Iterator[Located], steps: Steps, state: StateFile) -> int:
     def skip(case: Located, error: InputError) -> None:
-        path = case.job.item.path
-        steps.problems.report(f"{path}: {str(error).removeprefix(f'{path}: ')}")
+        steps.left_out.problem(case.job.item.path, error)
 
     count = 0
-    for chunk in _timed_chunks(located):
-        entries = list(stream(adapter, chunk, steps.load, steps.finish, steps.task, skip))
-        ledger.confirm(save_state(adapter, state, partial(ledger.put_waiting, entries)))
-        count += len(entries)
+    for entry in stream(adapter, located, steps.load, steps.finish, steps.task, skip, state):
+        state.unsaved.append(entry)
+        count += 1
+    if state.unsaved:
+        state.save(adapter.state_dict())
     return count
-
-
-def _timed_chunks(items: Iterator[Located]) -> Iterator[Iterable[Located]]:
-    def chunk(first: Located) -> Iterator[Located]:
-        end = time.monotonic() + SECONDS_BETWEEN_SAVES
-        yield first
-        while time.monotonic() < end and (item := next(items, None)):
-            yield item
-
-    return map(chunk, items)

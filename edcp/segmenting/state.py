@@ -1,47 +1,41 @@
-"""The file that carries an adapter's state from one call to the next."""
+"""The file that carries an adapter's state from one call to the next, kept in step with the ledger."""
 
-import sys
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
 from pathlib import Path
 
-from filelock import FileLock, Timeout
-from safetensors import SafetensorError
-from safetensors.torch import load_file, save_file
+from torch import Tensor
 
 from edcp.adaptation.adapter import Adapter
 from edcp.errors import InputError
-from edcp.files import file_digest, written_whole
+from edcp.files import file_digest
+from edcp.inference.resuming import Checkpoint
+from edcp.segmenting.ledger import Entry, Ledger
 
 
-def load_state(adapter: Adapter, path: Path) -> None:
-    try:
-        adapter.load_state_dict(load_file(path))
-    except (SafetensorError, KeyError, OSError) as error:
-        raise InputError(f"{path} is not a whole state file ({error})") from error
-    except InputError as error:
-        raise InputError(f"{path}: {error}") from error
+class StateFile(Checkpoint):
+    """`unsaved` are the entries that were finished since the last save."""
 
+    def __init__(self, path: Path, ledger: Ledger) -> None:
+        super().__init__(path)
+        self.ledger = ledger
+        self.unsaved: list[Entry] = []
 
-def save_state(adapter: Adapter, path: Path, announce: Callable[[str], None]) -> str:
-    """Return the file's digest, which `announce` is told just before the file takes the place of the last."""
-    with written_whole(path) as partial:
-        save_file(adapter.state_dict(), partial)
-        announce(digest := file_digest(partial))
-    return digest
+    def load_into(self, adapter: Adapter) -> None:
+        if not self.state_path.exists():
+            return
+        state, _ = self.read()
+        try:
+            adapter.load_state_dict(state)
+        except KeyError as error:
+            raise InputError(f"{self.state_path} is not a whole state file ({error})") from error
+        except InputError as error:
+            raise InputError(f"{self.state_path}: {error}") from error
 
+    def confirm(self) -> None:
+        """Count as done what waited for the state that is now there."""
+        if self.state_path.is_file():
+            self.ledger.confirm(file_digest(self.state_path))
 
-@contextmanager
-def locked(path: Path) -> Iterator[None]:
-    """Take turns with other processes. The system drops the lock of one that is killed."""
-    path.parent.mkdir(parents=True, exist_ok=True)
-    lock = FileLock(path.with_name(f".{path.name}.lock"))
-    try:
-        lock.acquire(timeout=0)
-    except Timeout:
-        print(f"Waiting for another process to finish with {path}", file=sys.stderr, flush=True)
-        lock.acquire()
-    try:
-        yield
-    finally:
-        lock.release()
+    def save(self, state: dict[str, Tensor]) -> None:
+        self.write(state, announce=lambda file: self.ledger.put_waiting(self.unsaved, file_digest(file)))
+        self.confirm()
+        self.unsaved.clear()

@@ -10,13 +10,14 @@ import pytest
 LAUNCHER = """
 import functools, os, pathlib, runpy, sys, time
 import torch
-from edcp.evaluation import feed, journal, runs
+from edcp.evaluation import feed, runs
 from edcp.evaluation.settings import Inputs, Row, Stream
+from edcp.inference import resuming
 
 torch.set_num_threads(1)
 tiny_network = runpy.run_path(sys.argv[1])["tiny_network"]
 feed.load_model = functools.partial(feed.load_model, constructor=lambda: tiny_network(2))
-journal.SHORTEST_INTERVAL = journal.LONGEST_INTERVAL = 0.01
+resuming.SHORTEST_INTERVAL = resuming.LONGEST_INTERVAL = 0.01
 row = Row(method="edcp", options={"rate": 0.3, "gate": False})
 streams = [Stream(source=source, domains=("C",), rounds=100) for source in "AB"]
 job = functools.partial(runs.run_streams, "row", row, streams, Inputs.model_validate_json(sys.argv[2]))

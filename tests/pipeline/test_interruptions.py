@@ -16,7 +16,7 @@ KILLS = 20
 
 def test_twenty_kills_change_no_result(fresh, tmp_path):
     """Checkpoints are made frequent, and jobs long enough for a kill to fall between two of them."""
-    for name in ("edcp/training/checkpoint.py", "edcp/evaluation/journal.py"):
+    for name in ("edcp/training/checkpoint.py", "edcp/inference/resuming.py"):
         text = re.sub(r"(?m)^(SHORTEST_INTERVAL[A-Z_, ]* = )5.0", r"\g<1>0.5", (fresh / name).read_text())
         (fresh / name).write_text(re.sub(r"(?m)^WORK_PER_PAUSE = .*", "WORK_PER_PAUSE = 2", text))
     fresh.configure(training={"steps": 40}, experiments={"main": {"rounds": 20, "show": ["table1"]}})

@@ -1,5 +1,4 @@
 import csv
-import shutil
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
@@ -14,8 +13,9 @@ from safetensors.torch import load_file
 from torch import nn
 
 from edcp.errors import InputError
+from edcp.inference import resuming
 from edcp.networks.model_file import save_model
-from edcp.segmenting import cases, ledger, run
+from edcp.segmenting import cases, ledger
 from edcp.segmenting.run import Options, segment
 from edcp.tasks import Task
 
@@ -127,7 +127,7 @@ def test_a_crash_at_any_step_changes_no_mask(tmp_path, model, noise, monkeypatch
         if len(calls) == 3:
             raise KeyboardInterrupt
 
-    monkeypatch.setattr(run, "SECONDS_BETWEEN_SAVES", 0)
+    monkeypatch.setattr(resuming.Checkpoint, "due", True)
     monkeypatch.setattr(owner, step, crashing)
     with pytest.raises(KeyboardInterrupt):
         segment(model, noise, tmp_path / "out", options)
@@ -213,7 +213,7 @@ def test_other_settings_or_an_edited_summary_need_the_flag(tmp_path, model, nois
 def test_a_later_call_adds_scores_without_segmenting_again(tmp_path, model, noise):
     write_picture(noise[0])
     segment(model, noise, tmp_path / "out", SOURCE)
-    shutil.copy(tmp_path / "out/0_mask.png", tmp_path / "truth.png")
+    write_picture(tmp_path / "truth.png", np.array(Image.open(tmp_path / "out/0_mask.png")))
     (tmp_path / "pairs.csv").write_text("image,mask\nin/0.png,truth.png\nin/1.png,in/2.png\n")
     outcome = segment(model, noise[:2], tmp_path / "out", replace(SOURCE, references=tmp_path / "pairs.csv"))
     assert outcome[:2] == (0, 2) and "2.png" in outcome.problems[0]
@@ -266,6 +266,7 @@ def test_old_results_stay_when_new_ones_cannot_be_made(tmp_path, model, noise, o
     before = masks(tmp_path / "out"), summary(tmp_path / "out")
     noise[0].write_bytes(noise[0].read_bytes()[:50])
     assert len(segment(model, noise, tmp_path / "out", replace(SOURCE, overwrite=overwrite)).problems) == 1
+    before[1][0]["stale"] = "the input has changed"
     assert (masks(tmp_path / "out"), summary(tmp_path / "out")) == before
     assert (tmp_path / "out/0_overlay.png").exists() and (tmp_path / "out/1_overlay.png").exists() != overwrite
 

@@ -1,0 +1,64 @@
+"""References from a CSV file with the columns image and mask."""
+
+import os
+from collections import defaultdict
+from pathlib import Path
+
+from edcp.datasets.manifests.table import cell_path, read_table
+from edcp.errors import InputError
+from edcp.segmenting.inputs import Input
+from edcp.segmenting.left_out import LeftOut
+from edcp.segmenting.outputs import Outputs
+
+
+class ByList:
+    """A DICOM series is listed by its folder, or by any of its files."""
+
+    def __init__(self, source: Path) -> None:
+        self.source = source
+        # Links to one file may be different cases, so a row is first looked for by the link's own name.
+        self._by_name: dict[str, set[Path]] = defaultdict(set)
+        self._by_target: dict[str, set[Path]] = defaultdict(set)
+        self._missing: list[Path] = []
+        for line, row in read_table(source, ["image", "mask"]):
+            if not row.get("mask"):
+                continue
+            if not row.get("image"):
+                raise InputError(f"{source}, line {line}: the mask {row['mask']} has no image")
+            image, mask = (cell_path(row[column], source.parent) for column in ("image", "mask"))
+            self._by_name[_located(image)].add(mask := Path(os.path.realpath(mask)))
+            self._by_target[target := os.path.realpath(image)].add(mask)
+            if target == str(mask):
+                raise InputError(f"{source}, line {line}: {row['image']} is listed as its own mask")
+            if not os.path.lexists(target):
+                self._missing.append(Path(target))
+        self._masks = {str(mask) for masks in self._by_name.values() for mask in masks} - self._by_target.keys()
+
+    def is_mask(self, file: Path) -> bool:
+        return os.path.realpath(file) in self._masks
+
+    def pair(self, items: list[Input], outputs: Outputs, left_out: LeftOut) -> dict[Input, Path | None]:
+        for image in self._missing:
+            left_out.note(image, f"listed in {self.source.name}, but there is no such file")
+        pairs: dict[Input, Path | None] = dict.fromkeys(items)
+        owners: dict[Path, Input] = {}
+        for item in items:
+            masks = {mask for file in item.files for mask in self._listed(file)}
+            if not masks and (masks := self._listed(item.path)) and owners.setdefault(item.path, item) is not item:
+                raise InputError(f"{self.source}: {item.path} holds several scans; list a file of the one you mean")
+            if len(masks) > 1:
+                first, second, *_ = sorted(masks)
+                raise InputError(f"{item.path}: both {first} and {second} could be its reference mask")
+            for mask in masks:
+                if outputs.is_untouched(mask):
+                    left_out.problem(item.path, f"not scored: edcp wrote {mask}, so it is no reference")
+                else:
+                    pairs[item] = mask
+        return pairs
+
+    def _listed(self, path: Path) -> set[Path]:
+        return self._by_name.get(_located(path)) or self._by_target.get(os.path.realpath(path), set())
+
+
+def _located(path: Path) -> str:
+    return os.path.join(os.path.realpath(path.parent), path.name)  # noqa: PTH118
