@@ -21,7 +21,7 @@ from edcp.imaging.preprocess import network_input
 from edcp.imaging.read import read_mask, read_scan
 from edcp.imaging.restore import restore_labels
 from edcp.imaging.scan import Scan
-from edcp.networks.model_file import load_model
+from edcp.networks.loading import load_model
 from edcp.process import tune_process
 from edcp.progress import progress
 from edcp.segmenting.disc import is_whole_frame

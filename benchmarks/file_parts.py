@@ -22,7 +22,7 @@ from edcp.evaluation.records import VERSION, columns
 from edcp.evaluation.runs import run_streams
 from edcp.evaluation.settings import Inputs, Row, Stream
 from edcp.imaging.read import read_scan
-from edcp.networks.model_file import build_network
+from edcp.networks.built_in import build_network
 from edcp.parallel import map_ahead
 from edcp.process import tune_process
 from edcp.report.build import write_report

@@ -7,7 +7,7 @@ from common import DEVICE, FUNDUS, apart, eyes, seconds
 import edcp
 from edcp.datasets.manifests.store import CaseStore
 from edcp.evaluation.metrics import score
-from edcp.networks.model_file import build_network
+from edcp.networks.built_in import build_network
 from edcp.parallel import map_ahead
 from edcp.process import tune_process
 from edcp.tasks import TASKS

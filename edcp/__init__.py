@@ -9,7 +9,7 @@ if TYPE_CHECKING:
     from edcp.errors import InputError as InputError
     from edcp.methods.parts.deform import deform_conv as deform_conv
     from edcp.methods.parts.prompt import DeformablePrompt as DeformablePrompt
-    from edcp.networks.model_file import load_model as load_model
+    from edcp.networks.loading import load_model as load_model
     from edcp.networks.model_file import save_model as save_model
     from edcp.networks.resunet import ResUNet34 as ResUNet34
     from edcp.preprocessing import Preprocessing as Preprocessing
@@ -24,7 +24,7 @@ _HOMES = {
     "DeformablePrompt": "methods.parts.prompt",
     "InputError": "errors",
     "Preprocessing": "preprocessing",
-    "load_model": "networks.model_file",
+    "load_model": "networks.loading",
     "save_model": "networks.model_file",
     "ResUNet34": "networks.resunet",
     "Task": "tasks",

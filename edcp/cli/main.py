@@ -6,6 +6,7 @@ import typer
 
 from edcp.cli.bench import bench
 from edcp.cli.check import check
+from edcp.cli.import_model import import_model
 from edcp.cli.init import init
 from edcp.cli.job import job
 from edcp.cli.segment import segment
@@ -14,6 +15,7 @@ from edcp.errors import InputError
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
 app.command()(segment)
+app.command("import")(import_model)
 app.command()(init)
 app.command()(check)
 app.command()(train)

@@ -1,7 +1,6 @@
 """`edcp segment`: masks for files or folders of scans."""
 
 import json
-import sys
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -10,12 +9,13 @@ from typer import Argument, Option
 
 from edcp import process
 from edcp.adaptation.catalogue import DEFAULT_METHOD, option_names
+from edcp.cli import model_options
 from edcp.cli.check import EncodingOption
 from edcp.errors import InputError
 
 
 def segment(
-    model: Annotated[Path, Argument(metavar="MODEL", help="A file from `edcp train` or `edcp.save_model`.")],
+    model: model_options.Model,
     inputs: Annotated[list[Path], Argument(metavar="INPUT...", help="Pictures, NIfTI, DICOM, or folders of them.")],
     out: Annotated[Path, Option(metavar="DIR", help="The folder for the masks and summary.csv.")],
     method: Annotated[str, Option(metavar="NAME", help="Try edcp-plus; source does not adapt.")] = DEFAULT_METHOD,
@@ -32,9 +32,13 @@ def segment(
         Literal["auto", "whole", "cropped"], Option(help="For a model trained on crops: what the inputs are.")
     ] = "auto",
     overwrite: Annotated[bool, Option("--overwrite", help="Segment again what is done, replacing its files.")] = False,
-    constructor: Annotated[
-        str | None, Option(metavar="MODULE:FUNCTION", help="Builds an architecture of your own.")
-    ] = None,
+    constructor: model_options.Constructor = None,
+    task: model_options.TaskName = None,
+    trust: model_options.Trust = False,
+    folds: model_options.Folds = None,
+    checkpoint: model_options.Checkpoint = None,
+    no_mirroring: model_options.NoMirroring = False,
+    no_postprocessing: model_options.NoPostprocessing = False,
     seed: Annotated[int, Option(help="Seeds a fresh adaptation.")] = 0,
     device: Annotated[str | None, Option(help="cpu, cuda or cuda:N. By default a GPU if there is one.")] = None,
     precision: Annotated[str, Option(help="auto, float32 or bfloat16.")] = "auto",
@@ -46,8 +50,9 @@ def segment(
         from edcp.segmenting import run
 
     process.tune_process()
-    if constructor:
-        sys.path.append(str(Path.cwd()))
+    loading = model_options.loading_options(
+        constructor, task, trust, folds, checkpoint, no_mirroring, no_postprocessing
+    )
     options = run.Options(
         method,
         state,
@@ -61,6 +66,7 @@ def segment(
         device,
         precision,
         method_options,
+        loading,
     )
     outcome = run.segment(model, inputs, out, options)
     print(f"{outcome.segmented} segmented, {outcome.already_done} already done, {len(outcome.problems)} skipped: {out}")

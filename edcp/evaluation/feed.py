@@ -11,7 +11,8 @@ from edcp.datasets.manifests.splits import read_split
 from edcp.datasets.manifests.store import CaseStore
 from edcp.errors import InputError
 from edcp.evaluation.settings import Inputs, Stream
-from edcp.networks.model_file import load_model, task_of
+from edcp.networks.loading import load_model
+from edcp.networks.model_file import task_of
 
 
 class Visit(NamedTuple):

@@ -13,6 +13,8 @@ from edcp.imaging.preprocess import network_input
 from edcp.imaging.restore import restore_labels
 from edcp.imaging.scan import Scan
 from edcp.networks import outputs
+from edcp.networks.importers.kinds import importer
+from edcp.networks.importers.origin import Origin
 from edcp.tasks import Task
 
 
@@ -28,7 +30,12 @@ Preparer = Callable[[Scan, Box], Prepared]
 
 def preparer_for(model: nn.Module) -> Preparer:
     """The result keeps no reference to the model."""
-    return partial(_by_task, model.task)  # type: ignore[arg-type]
+    task: Task = model.task  # type: ignore[assignment]
+    origin = getattr(model, "origin", None)
+    if isinstance(origin, Origin) and origin.kind in ("nnunet", "bundle"):
+        steps = importer(origin.kind).Steps(origin, task)
+        return lambda scan, _: Prepared(*steps(scan))
+    return partial(_by_task, task)
 
 
 def _by_task(task: Task, scan: Scan, box: Box) -> Prepared:

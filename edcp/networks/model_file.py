@@ -1,13 +1,12 @@
-"""The model file: safetensors weights, with the task in the header. Loading one never runs code from it."""
+"""The model file: safetensors weights, with the task in the header. It holds data, and never asks to be unpickled."""
 
 import json
-import pickle
-import pkgutil
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import torch
 from pydantic import ValidationError
 from safetensors import SafetensorError, safe_open
@@ -16,53 +15,82 @@ from torch import Tensor, nn
 
 from edcp.errors import InputError
 from edcp.files import written_whole
+from edcp.networks.built_in import NETWORKS, build_network
+from edcp.networks.importers.kinds import rebuild
+from edcp.networks.importers.origin import Choices, Origin, construct, described
+from edcp.networks.importers.weights import fill
 from edcp.tasks import Task, load_task
 
-VERSION = 1
-# By name, so that a ResUNet never waits for MONAI's import.
-NETWORKS = {
-    "resunet34": "edcp.networks.resunet:ResUNet34",
-    "unet3d": "edcp.networks.unet3d:UNet3D",
-    "small-unet": "edcp.networks.small_unet:SmallUNet",
-}
+VERSION = 2
+# A module's name cannot be empty, so no weight's name begins with a dot.
+STATISTICS, FILES = ".source_statistics/", ".files/"
 
 
-def build_network(task: Task) -> nn.Module:
-    options = (task.preprocessing.spatial_dims, task.norm) if task.built_in == "small-unet" else ()
-    return pkgutil.resolve_name(NETWORKS[task.built_in])(task.preprocessing.channels, task.out_channels, *options)
-
-
-def save_model(model: nn.Module, path: str | Path, task: Task | str, training: dict[str, Any] | None = None) -> None:
+def save_model(
+    model: nn.Module, path: str | Path, task: Task | str | None = None, training: dict[str, Any] | None = None
+) -> None:
     """Write `model` with the preprocessing and region names that `edcp segment` needs.
 
-    `task` may be the name of a built-in task, or of a task's YAML file.
+    `task` may be the name of a built-in task, or of a task's YAML file. A loaded model has its own.
     """
-    task = task if isinstance(task, Task) else load_task(task)
-    architecture = f"{type(model).__module__}:{type(model).__qualname__}"
-    header = {"version": VERSION, "architecture": architecture, "task": task.model_dump(), "training": training}
-    weights = {name: value.cpu().clone().contiguous() for name, value in model.state_dict().items()}
+    task = task or getattr(model, "task", None)
+    if task is None:
+        raise InputError(f"{path}: this model has no task, so save_model needs one")
+    header, tensors = contents(model, task if isinstance(task, Task) else load_task(task))
     with written_whole(Path(path)) as partial:
         # One key: safetensors writes several in a random order, and the file's hash would vary.
-        save_file(weights, partial, {"edcp": json.dumps(header)})
+        save_file(tensors, partial, {"edcp": json.dumps(header | {"training": training})})
 
 
-def load_model(path: str | Path, constructor: str | Callable[[], nn.Module] | None = None) -> nn.Module:
-    """Read a model, in evaluation mode and with its task as `model.task`.
-
-    An architecture of your own needs `constructor`: a function of no arguments, or its name as `module:function`.
-    """
-    with _opened(Path(path)) as (architecture, task, file):
-        weights = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
-    with torch.random.fork_rng(devices=[]):
-        if constructor is not None:
-            model = _construct(constructor)
-        elif architecture == NETWORKS[task.built_in]:
-            model = build_network(task)
+def contents(model: nn.Module, task: Task) -> tuple[dict[str, Any], dict[str, Tensor]]:
+    """The header and tensors of the model's file. A tensor with several names is kept once."""
+    first_names: dict[Any, str] = {}
+    tensors, tied = {}, {}
+    for name, value in (weights := model.state_dict()).items():
+        first = first_names.setdefault((value.device, value.data_ptr(), value.shape, value.stride(), value.dtype), name)
+        if first == name:
+            tensors[name] = weights[name]
         else:
-            raise InputError(f"{path} holds a {architecture}: name its constructor (--constructor module:function)")
-    _fill(model, weights, Path(path))
-    model.task = task  # type: ignore[assignment]
-    return model.eval()
+            tied[name] = first
+    tensors |= {STATISTICS + name: value for name, value in (getattr(model, "source_statistics", None) or {}).items()}
+    architecture = f"{type(model).__module__}:{type(model).__qualname__}"
+    header = {"version": VERSION, "architecture": architecture, "task": task.model_dump(), "tied": tied}
+    if isinstance(origin := getattr(model, "origin", None), Origin):
+        header["origin"] = {"kind": origin.kind, "settings": origin.settings}
+        tensors |= {FILES + name: torch.tensor(np.frombuffer(data, np.uint8)) for name, data in origin.files.items()}
+    return header, {name: value.detach().cpu().clone().contiguous() for name, value in tensors.items()}
+
+
+def read_model_file(path: Path, choices: Choices) -> nn.Module:
+    choices.allow_only("a model file", "constructor")
+    with _opened(path) as (header, task, file):
+        tensors = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
+    statistics, files = _taken(tensors, STATISTICS), _taken(tensors, FILES)
+    origin = header.get("origin") and Origin(
+        **header["origin"], files={k: v.numpy().tobytes() for k, v in files.items()}
+    )
+    if choices.constructor is not None:
+        if origin and origin.kind != "checkpoint":
+            choices.allow_only("an imported model that builds its own network")
+        model = construct(choices.constructor)
+    elif origin:
+        model = rebuild(origin, choices)
+    elif header["architecture"] == NETWORKS[task.built_in]:
+        model = build_network(task)
+    else:
+        raise ValueError(f"it holds a {header['architecture']}: name its constructor (--constructor module:function)")
+    fill(model, tensors | {name: tensors[first] for name, first in header.get("tied", {}).items()})
+    if statistics:
+        vars(model)["source_statistics"] = statistics
+    return described(model, task, origin)
+
+
+def is_model_file(path: Path) -> bool:
+    """Whether the file is ours, whole or not. Its header comes first, and begins with our key."""
+    if not path.is_file():
+        return False
+    with path.open("rb") as file:
+        return file.read(32)[8:].startswith(b'{"__metadata__":{"edcp":')
 
 
 def task_of(path: Path) -> Task:
@@ -71,21 +99,8 @@ def task_of(path: Path) -> Task:
         return task
 
 
-def import_checkpoint(path: Path, task: Task, out: Path) -> None:
-    """Turn a PyTorch state dict, such as one of VPTTA's released networks, into a model file."""
-    try:
-        weights = torch.load(path, map_location="cpu", weights_only=True)
-    except (pickle.UnpicklingError, RuntimeError, EOFError) as error:
-        raise InputError(f"{path} is not a state dict of plain tensors") from error
-    if not isinstance(weights, dict):
-        raise InputError(f"{path} holds a {type(weights).__name__}, not a state dict")
-    model = build_network(task)
-    _fill(model, {name: value for name, value in weights.items() if not name.startswith("res.fc.")}, path)
-    save_model(model, out, task)
-
-
 @contextmanager
-def _opened(path: Path) -> Iterator[tuple[str, Task, safe_open]]:
+def _opened(path: Path) -> Iterator[tuple[dict[str, Any], Task, safe_open]]:
     if not path.is_file():
         raise InputError(f"{path}: no such file")
     try:
@@ -93,25 +108,19 @@ def _opened(path: Path) -> Iterator[tuple[str, Task, safe_open]]:
             header = json.loads((file.metadata() or {})["edcp"])
             if header["version"] > VERSION:
                 raise InputError(f"{path} is a model file of version {header['version']}: upgrade edcp to read it")
-            yield header["architecture"], Task(**header["task"]), file
+            yield header, Task(**(_first_task(header) if header["version"] == 1 else header["task"])), file
     except (SafetensorError, KeyError, json.JSONDecodeError, ValidationError) as error:
-        advice = "load other weights into your model in Python, and give that to edcp.save_model"
-        raise InputError(f"{path} is not a whole model file of edcp; {advice} ({error})") from error
+        raise InputError(f"{path} is not a whole model file of edcp ({error})") from error
 
 
-def _construct(constructor: str | Callable[[], nn.Module]) -> nn.Module:
-    try:
-        build = pkgutil.resolve_name(constructor) if isinstance(constructor, str) else constructor
-    except (ImportError, AttributeError, ValueError) as error:
-        raise InputError(f"cannot import the constructor {constructor!r}: {error}") from error
-    try:
-        return build()
-    except TypeError as error:
-        raise InputError(f"the constructor {constructor!r} must need no arguments: {error}") from error
+def _first_task(header: dict[str, Any]) -> dict[str, Any]:
+    """Version 1 trained every 2D network on mirror images, and let a grey volume fill the default three channels."""
+    task, preprocessing = header["task"], header["task"]["preprocessing"]
+    if preprocessing["layout"] == "volume":
+        grey = {"repeat_grey": True} if preprocessing["channels"] == 3 else {}
+        return task | {"preprocessing": preprocessing | grey}
+    return task | {"mirror": (0, 1)} if header.get("training") else task
 
 
-def _fill(model: nn.Module, weights: dict[str, Tensor], path: Path) -> None:
-    try:
-        model.load_state_dict(weights)
-    except RuntimeError as error:
-        raise InputError(f"{path} does not fit a {type(model).__name__}: {str(error)[:500]}") from error
+def _taken(tensors: dict[str, Tensor], prefix: str) -> dict[str, Tensor]:
+    return {name.removeprefix(prefix): tensors.pop(name) for name in list(tensors) if name.startswith(prefix)}

@@ -16,11 +16,10 @@ from edcp.adaptation.adapter import Adapter, adapt
 from edcp.adaptation.catalogue import DEFAULT_METHOD
 from edcp.adaptation.options import method_and_options
 from edcp.errors import InputError, blamed_on
-from edcp.files import file_digest
 from edcp.inference.preparation import preparer_for
 from edcp.inference.resuming import locked
 from edcp.inference.streaming import DEPTH, stream
-from edcp.networks.model_file import load_model
+from edcp.networks.loading import load_model, model_digest
 from edcp.parallel import map_ahead
 from edcp.progress import progress
 from edcp.segmenting.cases import Job, Located, Steps
@@ -48,6 +47,7 @@ class Options:
     device: str | None = None
     precision: str = "auto"
     method_options: dict[str, Any] = field(default_factory=dict)
+    loading: dict[str, Any] = field(default_factory=dict)
 
 
 class Outcome(NamedTuple):
@@ -57,14 +57,14 @@ class Outcome(NamedTuple):
 
 
 def segment(model_path: Path, inputs: Sequence[Path], out: Path, options: Options) -> Outcome:
-    model = load_model(model_path, options.constructor)
+    model = load_model(model_path, options.constructor, **options.loading)
     task: Task = model.task  # type: ignore[assignment]
     hardware: dict[str, Any] = {"device": options.device, "precision": options.precision}
     adapter = adapt(model, options.method, seed=options.seed, **hardware, **options.method_options)
     prepare = preparer_for(model)
+    provenance = {"model": model_digest(model_path, model)[:12], "method": options.method}
     del model  # the adapter has its own copy
     references = References(options.references, options.encoding, inputs) if options.references else None
-    provenance = {"model": file_digest(model_path)[:12], "method": options.method}
     if changed := _changed_options(adapter):
         provenance["options"] = changed
     made_by = ", ".join(filter(None, [options.method, changed, options.framing, f"model {provenance['model']}"]))

@@ -14,7 +14,8 @@ from edcp.datasets.manifests.store import CaseStore
 from edcp.errors import InputError
 from edcp.files import file_digest
 from edcp.hardware import choose_device
-from edcp.networks.model_file import build_network, save_model
+from edcp.networks.built_in import build_network
+from edcp.networks.model_file import save_model
 from edcp.networks.resunet import ResUNet34
 from edcp.parallel import map_ahead
 from edcp.progress import progress

@@ -11,7 +11,8 @@ from edcp.datasets.manifests.splits import write_split
 from edcp.datasets.manifests.store import write_store
 from edcp.evaluation import feed
 from edcp.evaluation.settings import Inputs
-from edcp.networks.model_file import load_model, save_model
+from edcp.networks.loading import load_model
+from edcp.networks.model_file import save_model
 from edcp.preprocessing import Preprocessing
 from edcp.tasks import Task
 

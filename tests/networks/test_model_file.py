@@ -72,8 +72,8 @@ def test_a_pickle_is_never_run(tmp_path):
     torch.save({"weight": LeavesAMark()}, tmp_path / "model.pth")
     with pytest.raises(edcp.InputError, match=r"model\.pth"):
         edcp.load_model(tmp_path / "model.pth")
-    with pytest.raises(edcp.InputError, match=r"model\.pth"):
-        model_file.import_checkpoint(tmp_path / "model.pth", TASK, tmp_path / "out")
+    with pytest.raises(edcp.InputError, match=r"model\.pth.*getattr.*--trust"):
+        edcp.load_model(tmp_path / "model.pth", task=TASK)
     assert [path.name for path in tmp_path.iterdir()] == ["model.pth"]
 
 
@@ -81,13 +81,13 @@ def test_a_pickle_is_never_run(tmp_path):
 def test_a_checkpoint_that_is_no_state_dict_is_named(tmp_path, content):
     torch.save(content, tmp_path / "model.pth")
     with pytest.raises(edcp.InputError, match=r"model\.pth"):
-        model_file.import_checkpoint(tmp_path / "model.pth", TASK, tmp_path / "out")
+        edcp.load_model(tmp_path / "model.pth", task=TASK)
 
 
 def test_a_released_checkpoint_is_imported_without_its_classifier(tmp_path):
     weights = seeded(edcp.ResUNet34).state_dict()
     torch.save(weights | {"res.fc.weight": torch.zeros(1000, 512), "res.fc.bias": torch.zeros(1000)}, tmp_path / "pth")
-    model_file.import_checkpoint(tmp_path / "pth", TASKS["fundus"], tmp_path / "model")
+    edcp.save_model(edcp.load_model(tmp_path / "pth", task="fundus"), tmp_path / "model")
     model = edcp.load_model(tmp_path / "model")
     assert model.task == TASKS["fundus"]
     assert all(torch.equal(value, weights[name]) for name, value in model.state_dict().items())

@@ -14,7 +14,7 @@ import torch
 from PIL import Image
 
 from edcp.adaptation.catalogue import method_names
-from edcp.networks.model_file import load_model
+from edcp.networks.loading import load_model
 from edcp.networks.resunet import ResUNet34
 from edcp.pipeline.project import TEMPLATE
 

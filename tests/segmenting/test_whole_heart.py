@@ -12,7 +12,7 @@ from edcp.datasets.phantoms.volumes import CHEST_LABELS, chest, chest_scan
 from edcp.imaging.geometry import bounding_box, box_sides
 from edcp.imaging.preprocess import process_case
 from edcp.imaging.read import read_mask, read_scan
-from edcp.networks.model_file import load_model
+from edcp.networks.loading import load_model
 from edcp.segmenting.matching import best_window
 from edcp.segmenting.run import Options, segment
 from edcp.tasks import TASKS

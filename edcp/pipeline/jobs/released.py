@@ -4,7 +4,8 @@ from pathlib import Path
 
 from edcp.datasets.checkpoints import fetch_checkpoints
 from edcp.errors import InputError
-from edcp.networks.model_file import import_checkpoint
+from edcp.networks.loading import load_model
+from edcp.networks.model_file import save_model
 from edcp.pipeline.locks import sole_writer
 from edcp.tasks import Task
 
@@ -14,4 +15,4 @@ def run(out: Path, folder: Path, path: Path | None, domain: str, task: Task) -> 
         networks = fetch_checkpoints(folder, path)
     if domain not in networks:
         raise InputError(f"{path or folder}: has networks for {', '.join(networks)}, and none for the domain {domain}")
-    import_checkpoint(networks[domain], task, out)
+    save_model(load_model(networks[domain], task=task), out)

@@ -1,0 +1,39 @@
+"""`edcp import`: one model file from another tool's files."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option
+
+from edcp import process
+from edcp.cli import model_options
+from edcp.errors import InputError
+
+
+def import_model(
+    model: model_options.Model,
+    out: Annotated[Path, Option(metavar="FILE", help="The model file to write.")],
+    overwrite: Annotated[bool, Option("--overwrite", help="Replace the model file that is there.")] = False,
+    constructor: model_options.Constructor = None,
+    task: model_options.TaskName = None,
+    trust: model_options.Trust = False,
+    folds: model_options.Folds = None,
+    checkpoint: model_options.Checkpoint = None,
+    no_mirroring: model_options.NoMirroring = False,
+    no_postprocessing: model_options.NoPostprocessing = False,
+) -> None:
+    """Write one model file that needs none of the model's own files."""
+    if out.exists() and not overwrite:
+        raise InputError(f"{out} exists; choose another name, or pass --overwrite")
+    with process.importing():
+        from edcp.networks.loading import load_model
+        from edcp.networks.model_file import is_model_file, save_model
+
+    if out.exists() and not is_model_file(out):
+        raise InputError(f"{out} is not a model file of edcp, so it is not replaced; choose another name")
+    options = model_options.loading_options(
+        constructor, task, trust, folds, checkpoint, no_mirroring, no_postprocessing
+    )
+    network = load_model(model, constructor, **options)
+    save_model(network, out)
+    print(f"Wrote {out}, for the regions {', '.join(vars(network)['task'].regions)}")

@@ -1,0 +1,58 @@
+"""A scan's way into an nnU-Net and back."""
+
+from collections.abc import Callable
+
+import numpy as np
+import torch
+
+from edcp.imaging.geometry import oriented, oriented_spacing
+from edcp.imaging.scan import Scan
+from edcp.networks.importers.channels import channels_of
+from edcp.networks.importers.nnunet.plans import READERS, Plans
+from edcp.networks.importers.nnunet.postprocessing import apply_postprocessing
+from edcp.networks.importers.origin import Origin
+from edcp.tasks import Task
+
+PICTURE_SPACING = [999.0, 1.0, 1.0]
+
+
+class Steps:
+    def __init__(self, origin: Origin, task: Task) -> None:
+        from nnunetv2.inference import export_prediction
+
+        self.plans, self.task, self.postprocessing = Plans(origin), task, origin.settings["postprocessing"]
+        self.preprocessor = self.plans.configuration.preprocessor_class(verbose=False)
+        self.labels = self.plans.manager.get_label_manager(self.plans.dataset)
+        self.export = export_prediction.convert_predicted_logits_to_segmentation_with_correct_shape
+
+    def __call__(self, scan: Scan) -> tuple[np.ndarray, Callable[[np.ndarray], np.ndarray]]:
+        plans = self.plans.manager, self.plans.configuration
+        channels = np.stack([self._as_read(part, scan) for part in channels_of(scan, self.task.preprocessing)])
+        properties = {"spacing": self._spacing(scan)}
+        data, _, properties = self.preprocessor.run_case_npy(channels, None, properties, *plans, self.plans.dataset)
+        by_slice = self.task.preprocessing.spatial_dims == 2
+
+        def restore(logits: np.ndarray) -> np.ndarray:
+            volume = logits.swapaxes(0, 1) if by_slice else logits[0]
+            found = self.export(volume, *plans, self.labels, properties, num_threads_torch=torch.get_num_threads())
+            labels = np.zeros(scan.shape, np.uint8, order="F" if scan.is_volume else "C")
+            self._as_read(labels, scan)[...] = apply_postprocessing(found, self.postprocessing)
+            return labels
+
+        return np.ascontiguousarray(data.swapaxes(0, 1) if by_slice else data[None], np.float32), restore
+
+    def _as_read(self, channel: np.ndarray, scan: Scan) -> np.ndarray:
+        """A view with the three axes that the plans' reader would give."""
+        if not scan.is_volume:
+            return channel[None]
+        return oriented(channel, scan.affine) if READERS[self.plans.reader] else channel.T
+
+    def _spacing(self, scan: Scan) -> list[float]:
+        if scan.affine is None or scan.spacing is None:
+            return PICTURE_SPACING
+        spacing = np.asarray(oriented_spacing(scan) if READERS[self.plans.reader] else scan.spacing[::-1])
+        if np.count_nonzero(scan.affine[:3, :3]) > 3:
+            # An oblique affine blurs the last digit, and nnU-Net resamples in another way once a ratio passes 3.
+            stated = spacing.round(4).astype(np.float32)
+            spacing = np.where(np.isclose(spacing, stated, rtol=3e-7, atol=0), stated, spacing)
+        return spacing.tolist()
