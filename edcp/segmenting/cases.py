@@ -14,7 +14,7 @@ from edcp.imaging.masks import labels_on_grid
 from edcp.imaging.preprocess import require_layout
 from edcp.imaging.read import read_mask, read_scan
 from edcp.imaging.scan import Scan
-from edcp.imaging.write import write_mask, write_overlay
+from edcp.imaging.write import mask_suffix, write_mask, write_overlay
 from edcp.inference.case import Prediction
 from edcp.inference.preparation import Preparer
 from edcp.segmenting.folder import OutputFolder
@@ -75,11 +75,14 @@ class Steps:
         if (count := prediction.regions.shape[1]) != len(self.task.regions):
             raise InputError(f"the model predicts {count} regions, but its task names {len(self.task.regions)}")
         labels = loaded.restore(prediction.logits)
-        path = self.folder.file(job.entry, "mask")
+        earlier = self.folder.file(job.entry, "mask")
+        path = self.folder.path / f"{job.entry.name}_mask{mask_suffix(scan)}"
         # An earlier mask's overlay would no longer be true.
         self.folder.file(job.entry, "overlay").unlink(missing_ok=True)
         with written_whole(path) as partial:
             write_mask(labels, scan, partial)
+        if earlier != path:
+            earlier.unlink(missing_ok=True)
         row = {
             "input": str(job.item.path),
             **({"series": job.item.series.uid} if job.item.series and job.item.series.uid else {}),

@@ -17,20 +17,21 @@ MAX_NAME_BYTES = 200
 
 
 class OutputFolder:
-    def __init__(self, path: Path, of_volumes: bool, overwrite: bool) -> None:
+    def __init__(self, path: Path, overwrite: bool) -> None:
         self.path, self.overwrite = path.resolve(), overwrite
         self.ledger = Ledger(self.path)
         self.outputs = Outputs()
         self.outputs.look_in(self.path)
-        self._suffixes = {"mask": SUFFIXES["volume" if of_volumes else "picture"], "overlay": SUFFIXES["overlay"]}
         self._taken = {folded(entry.name) for entry in self.ledger}
 
     def file(self, entry: Entry, kind: str) -> Path:
-        return self.path / (entry.name + self._suffixes[kind])
+        """A mask's format follows its scan's, so this is the mask that is there, if any."""
+        files = [self.path / (entry.name + suffix) for suffix in SUFFIXES[kind]]
+        return next(filter(Path.exists, files), files[0])
 
     def has_recorded_mask(self, entry: Entry) -> bool:
         """Whether the mask is the very one that the entry's row describes."""
-        mask = self.path / entry.row["mask"]
+        mask = self.file(entry, "mask")
         return fingerprint([mask]) == entry.mask_fingerprint or file_digest(mask) == entry.digests["mask"]
 
     def is_edited(self, entry: Entry, kind: str) -> bool:
@@ -54,7 +55,7 @@ class OutputFolder:
         """A blank entry for an input that is to be segmented. Its earlier files stay until new ones replace them."""
         stamp = item.fingerprint()
         if earlier and not self.overwrite:
-            for kind in self._suffixes:
+            for kind in SUFFIXES:
                 if (file := self.file(earlier, kind)).exists() and self.is_edited(earlier, kind):
                     raise InputError(f"its {kind} {file} is your own work; pass --overwrite to replace it")
         name = earlier.name if earlier else self._free_name(item)
@@ -72,7 +73,7 @@ class OutputFolder:
         return name
 
     def _is_free(self, name: str) -> bool:
-        there = any(os.path.lexists(self.path / (name + suffix)) for suffix in SUFFIXES.values())
+        there = any(os.path.lexists(self.path / (name + suffix)) for suffix in itertools.chain(*SUFFIXES.values()))
         return not there and folded(name) not in self._taken
 
 

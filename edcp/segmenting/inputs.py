@@ -7,8 +7,9 @@ from pathlib import Path
 
 from edcp.errors import blamed_on
 from edcp.files import files_under
+from edcp.imaging.formats.analyze import header_of
 from edcp.imaging.formats.dicom.files import SUFFIXES, Series, is_dicom
-from edcp.imaging.read import image_suffix
+from edcp.imaging.read import data_files, image_suffix
 from edcp.segmenting.left_out import LeftOut
 from edcp.segmenting.strays import HOUSEKEEPING, is_side_file, why_not_a_file, why_unknown
 
@@ -61,13 +62,17 @@ def find_inputs(
     names = _names(paths, left_out)
     found: dict[Path, list[Input]] = {}
     dicom = []
+    voxels = {file: data_files(file) for file in names if os.path.isfile(file)}  # noqa: PTH113
+    held = {absolute(data) for files in voxels.values() for data in files}
     for file, name in names.items():
+        if file in held:
+            continue
         if reason := why_not_a_file(file):
             left_out.add(file, reason, not is_side_file(file) or not os.path.lexists(file))
         elif reason := why_excluded(file):
             left_out.note(file, reason)
         elif image_suffix(file):
-            found[file] = [Input(file, plain_name(name))]
+            found[file] = [Input(file, plain_name(name), companions=tuple(voxels[file]))]
         elif is_dicom(file):
             dicom.append(file)
         elif is_side_file(file):
@@ -91,8 +96,12 @@ def _names(paths: Sequence[Path], left_out: LeftOut) -> dict[Path, Path]:
 
     names: dict[Path, Path] = {}
     for given in map(absolute, paths):
-        for file in files_under(given, unreadable, passed_over) if os.path.isdir(given) else [given]:  # noqa: PTH112
-            names.setdefault(file, file.relative_to(given if file != given else given.parent))
+        if os.path.isdir(given):  # noqa: PTH112
+            for file in files_under(given, unreadable, passed_over):
+                names.setdefault(file, file.relative_to(given))
+        else:
+            file = header_of(given) or given
+            names.setdefault(file, Path(file.name))
     return names
 
 

@@ -10,7 +10,7 @@ from edcp.files import file_digest
 from edcp.imaging.marks import is_marked
 from edcp.segmenting.ledger import LEDGER, old_log
 
-SUFFIXES = {"picture": "_mask.png", "volume": "_mask.nii.gz", "overlay": "_overlay.png"}
+SUFFIXES = {"mask": ("_mask.png", "_mask.nii.gz"), "overlay": ("_overlay.png",)}
 
 
 class Outputs:
@@ -55,7 +55,7 @@ class Outputs:
         if "mask" in entry["digests"]:
             self._names.add(folder / entry["row"]["mask"])
         if "overlay" in entry["digests"]:
-            self._names.add(folder / (entry["name"] + SUFFIXES["overlay"]))
+            self._names.add(folder / (entry["name"] + SUFFIXES["overlay"][0]))
 
 
 def _may_be_ours(path: Path) -> bool:

@@ -73,7 +73,7 @@ def segment(model_path: Path, inputs: Sequence[Path], out: Path, options: Option
         # Always the state first, so that two calls never wait for each other.
         for shared in filter(None, [options.state, out / SUMMARY]):
             stack.enter_context(locked(shared.resolve()))
-        folder = OutputFolder(out, task.preprocessing.layout != "picture", options.overwrite)
+        folder = OutputFolder(out, options.overwrite)
         stack.enter_context(closing(folder.ledger))
         require_own_tables(folder)
         state = StateFile(_state_path(folder, call, provenance["model"], options), folder.ledger)

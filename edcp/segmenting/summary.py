@@ -81,7 +81,7 @@ def _why_stale(entry: Entry, folder: OutputFolder) -> Iterator[str]:
         yield "the input is gone"
     elif (files := _input_files(entry)) and _fingerprint(files) != entry.fingerprint:
         yield "the input has changed"
-    if not (folder.path / entry.row["mask"]).is_file():
+    if not folder.file(entry, "mask").is_file():
         yield "the mask is gone"
     elif not folder.has_recorded_mask(entry):
         yield "the mask has changed"
