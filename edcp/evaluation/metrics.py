@@ -22,9 +22,10 @@ class Scores(NamedTuple):
     msd: float
 
 
-def score(predicted: np.ndarray, truth: np.ndarray, spacing: Sequence[float] | None = None) -> Scores:
+def score(predicted: np.ndarray, truth: np.ndarray, spacing: Sequence[float] | np.ndarray | None = None) -> Scores:
     """Compare two boolean masks. Without a spacing, distances are in pixels.
 
+    For a sheared grid, the spacing is a matrix whose rows are the steps along each axis.
     Two empty masks agree perfectly. Where only one is empty, Dice is 0 and both distances are the image's diagonal.
     HD95 is the larger of the two directed 95th percentiles; the mean is over the points of both surfaces.
     """
@@ -33,7 +34,7 @@ def score(predicted: np.ndarray, truth: np.ndarray, spacing: Sequence[float] | N
     if not any(sizes):
         return Scores(1.0, 0.0, 0.0)
     if not all(sizes):
-        diagonal = math.hypot(*(steps * truth.shape))
+        diagonal = math.hypot(*placed(np.array(truth.shape), steps))
         return Scores(0.0, diagonal, diagonal)
     box = bounding_box(predicted | truth)
     predicted, truth = predicted[box], truth[box]
@@ -60,10 +61,14 @@ def surface(mask: np.ndarray) -> np.ndarray:
 def distances(start: np.ndarray, end: np.ndarray, steps: np.ndarray) -> np.ndarray:
     """From each point of one surface to the nearest of the other."""
     origins = points(start)
-    if (len(origins) + np.count_nonzero(end)) * PIXELS_PER_SEARCH < start.size:
-        return KDTree(points(end) * steps, leafsize=32, balanced_tree=False).query(origins * steps)[0]
+    if steps.ndim == 2 or (len(origins) + np.count_nonzero(end)) * PIXELS_PER_SEARCH < start.size:
+        return KDTree(placed(points(end), steps), leafsize=32, balanced_tree=False).query(placed(origins, steps))[0]
     nearest = distance_transform_edt(~end, steps, return_distances=False, return_indices=True)
     return np.linalg.norm((nearest[:, start].T - origins) * steps, axis=1)
+
+
+def placed(indices: np.ndarray, steps: np.ndarray) -> np.ndarray:
+    return indices @ steps if steps.ndim == 2 else indices * steps
 
 
 def points(mask: np.ndarray) -> np.ndarray:

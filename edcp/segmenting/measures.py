@@ -23,12 +23,21 @@ def region_sizes(labels: np.ndarray, scan: Scan, task: Task) -> dict[str, float 
 def region_scores(labels: np.ndarray, reference: np.ndarray, scan: Scan, task: Task) -> dict[str, float]:
     from edcp.evaluation.metrics import score
 
-    spacing = None if scan.spacing is None else scan.spacing.tolist()
+    spacing = _steps(scan)
     return {
         f"{name}_{measure}": value
         for name, members in task.regions.items()
         for measure, value in score(covered(labels, members), covered(reference, members), spacing)._asdict().items()
     }
+
+
+def _steps(scan: Scan) -> np.ndarray | None:
+    """The spacing, or each axis's whole step where a tilted gantry sheared the grid."""
+    if scan.affine is None or (spacing := scan.spacing) is None:
+        return None
+    steps = scan.affine[:3, :3].T * scan.millimetres_per_unit
+    cosines = steps @ steps.T / np.outer(spacing, spacing)
+    return spacing if np.allclose(cosines, np.eye(3), atol=1e-3) else steps
 
 
 def _height(region: np.ndarray) -> int:

@@ -4,7 +4,7 @@ from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
-from PIL import ExifTags, Image, ImageFile, UnidentifiedImageError
+from PIL import ExifTags, Image, ImageFile
 
 from edcp.imaging.formats import netpbm, png
 from edcp.imaging.mask_values import border, colour_values
@@ -30,7 +30,7 @@ def read_picture(path: Path, as_mask: bool) -> Scan:
             picture = Image.open(file, formats=PILLOW_FORMATS)
         except Image.DecompressionBombError as error:
             raise ValueError(f"the picture is over the limit of {MAX_PIXELS:,} pixels") from error
-        except UnidentifiedImageError as error:
+        except OSError as error:
             raise ValueError("the file is truncated, or is not a picture") from error
         require_within_limit(picture.size)
         if picture.format in ("PNG", "GIF", "WEBP") and getattr(picture, "is_animated", False):
@@ -70,12 +70,15 @@ def _grey_mask(picture: ImageFile.ImageFile) -> np.ndarray:
 
 
 def _indexed_mask(picture: Image.Image) -> Scan:
-    """A grey palette holds the values. The indices do where it has colours, or tells none of them apart."""
+    """A grey palette holds the values. The indices do where it has colours, or leaves labels black."""
     indices = np.asarray(picture)
     listed = np.reshape(picture.getpalette() or [], (-1, 3))
     palette = np.pad(colour_values(listed), (0, 256 - len(listed)))
     used = palette[np.flatnonzero(picture.histogram())]
-    if used.max() > 255 or (len(used) > 1 and used.min() == used.max()):
+    edge = border(indices)
+    if used.max() > 255 and np.mean((edge > 0) & (palette[edge] == 0)) > 0.5:
+        return Scan(palette[indices])  # a background that is not index 0: a converter chose the indices
+    if used.max() > 255 or np.count_nonzero(used == used.min()) > 1:
         return Scan(indices, palette=palette)
     return Scan(
         np.asarray(picture.convert("RGBA")) if picture.has_transparency_data else palette.astype(np.uint8)[indices]

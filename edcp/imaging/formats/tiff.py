@@ -26,6 +26,8 @@ def read_deep_tiff(path: Path, as_mask: bool) -> tuple[Scan, int] | None:
             require_within_limit((page.imagelength, page.imagewidth))
             if page.samplesperpixel > 4 or page.dtype is None or page.dtype.kind not in "iuf":
                 raise ValueError("a TIFF must hold real numbers, in grey or RGB")
+            if max(map(sum, zip(page.dataoffsets, page.databytecounts, strict=True))) > file.filehandle.size:
+                raise TiffFileError("its pixels run past its end")
             array = page.asarray(maxworkers=1)
             orientation, highest = int(page.tags.valueof("Orientation", 1)), page.tags.valueof("MaxSampleValue", 0)
     except TiffFileError as error:
