@@ -9,8 +9,11 @@ from edcp.imaging.values import settled_picture
 
 def for_layout(scan: Scan, layout: str) -> Scan:
     """The scan as a task of this layout takes it: one slice, grey or in colour, serves as a picture."""
-    if layout != "picture" or not scan.is_volume or 1 not in scan.shape or scan.array.shape[3:] not in ((), (3,), (4,)):
+    if layout != "picture" or not scan.is_volume or 1 not in scan.shape:
         return scan
+    channels, kind = scan.array.shape[3:], scan.array.dtype
+    if channels and not (channels == (3,) and kind.kind == "u") and (channels, kind) != ((4,), np.uint8):
+        return scan  # sequences or times, not colours
     pixels = np.ascontiguousarray(shown(scan.array, scan))
     return settled_picture(Scan(pixels, white=scan.white, slice_of=scan))
 

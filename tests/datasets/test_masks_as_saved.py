@@ -87,7 +87,7 @@ def test_smoothed_masks_are_cut_at_half(labels_of, sigma):
         assert np.array_equal(labels_of(stored, WHITE, "m.tif"), soft >= 0.5)
 
 
-@pytest.mark.parametrize("greys", [(0, 1, 1), (0, 1, 255), (0, 255, 1), (0, 128, 255), (0, 255, 20)])
+@pytest.mark.parametrize("greys", [(0, 1, 1), (0, 1, 255), (0, 255, 1), (0, 128, 255), (0, 255, 20), (0, 255, 254)])
 def test_a_third_value_is_not_blur(labels_of, greys):
     with pytest.raises(InputError, match=r"unknown labels .* pass an encoding"):
         labels_of(np.uint8(greys)[LABELS], WHITE)

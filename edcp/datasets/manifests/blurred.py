@@ -18,7 +18,7 @@ SHOWN = 8
 class UnknownLabels(InputError):
     def __init__(self, values: np.ndarray, label_map: dict[int, int]) -> None:
         distinct, counts = np.unique(values, return_counts=True)
-        self.commonest, self.label_map = sorted(distinct[np.argsort(-counts)[:SHOWN]].tolist()), label_map
+        self.commonest = sorted(distinct[np.argsort(-counts)[:SHOWN]].tolist())
         shown = ", ".join(map(describe_value, self.commonest)) + (" and more" if len(distinct) > SHOWN else "")
         super().__init__(f"unknown labels {shown} (expected {', '.join(map(describe_value, sorted(label_map)))})")
 
@@ -58,7 +58,7 @@ def _may_be_blur(unknown: np.ndarray, levels: np.ndarray) -> bool:
     """Blur gives many values, between known ones that lie far apart. Small numbers alone are labels."""
     pairs = list(itertools.combinations(levels, 2))
     contrast = min((np.abs(one - other).max() for one, other in pairs), default=0)
-    if contrast < LEAST_CONTRAST or unknown.max() <= DARK:
+    if contrast < LEAST_CONTRAST or len(unknown) <= 2 or unknown.max() <= DARK:
         return False
     furthest = np.abs(unknown[:, None] - levels).max(axis=2).min(axis=1).max()
     if furthest <= NOISE:
@@ -66,7 +66,7 @@ def _may_be_blur(unknown: np.ndarray, levels: np.ndarray) -> bool:
     # Where one level lies on the slope between two others, only noise can be undone.
     if any(np.count_nonzero(_off_slope(levels, *pair) < NOISE) > 2 for pair in pairs):
         return bool(furthest < contrast / 3)
-    return len(unknown) > 2 and np.min([_off_slope(unknown, *pair) for pair in pairs], axis=0).max() <= FRINGE
+    return np.min([_off_slope(unknown, *pair) for pair in pairs], axis=0).max() <= FRINGE
 
 
 def _off_slope(colours: np.ndarray, start: np.ndarray, end: np.ndarray) -> np.ndarray:
