@@ -26,6 +26,7 @@ class TaskPlan:
         self.seed = self.settings.training.seed if seed is None else seed
         self.models_name = name if seed is None else f"{name}.seed{seed}"
         self.runs_name = self.models_name + ".tune" * config.tuning
+        self.network = self.settings.task.built_in
         self.benchmark = self._benchmark()
         self.manifest = self._manifest()
         self.stores = {
@@ -108,6 +109,7 @@ class TaskPlan:
             self.graph.path("train", task=self.models_name, recipe=recipe, domain=domain),
             files.values(),
             {**files, "domain": domain, "split": split, "task": self.settings.task, "training": training},
+            network=self.network,
             originals="" if training.encoder in ("imagenet", "random") else place_digest(Path(training.encoder)),
         )
 
@@ -117,7 +119,9 @@ class TaskPlan:
         out = self.graph.path("released", task=self.name, domain=domain)
         folder = self.graph.path("gather", data=f"{self.name}.networks").parent
         arguments = {"folder": folder, "path": path, "domain": domain, "task": self.settings.task}
-        return self.graph.add("released", out, [], arguments, originals=place_digest(path) if path else "")
+        return self.graph.add(
+            "released", out, [], arguments, network=self.network, originals=place_digest(path) if path else ""
+        )
 
     def _grouped(self, streams: list[Stream]) -> dict[str, list[Stream]]:
         groups = defaultdict(list)
@@ -131,7 +135,9 @@ class TaskPlan:
         sweep = {"sweep": self.sweeps[name]} if name in self.sweeps else {}
         out = self.graph.path(stage, task=self.runs_name, row=name, part=part)
         arguments = {"name": name, "row": row, "streams": streams, "inputs": inputs, **sweep}
-        return self.graph.add(stage, out, [*files_of(inputs), *sweep.values()], arguments, methods=[row.method])
+        return self.graph.add(
+            stage, out, [*files_of(inputs), *sweep.values()], arguments, methods=[row.method], network=self.network
+        )
 
 
 def files_of(inputs: Inputs) -> list[Path]:

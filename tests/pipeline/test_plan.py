@@ -143,10 +143,10 @@ def test_a_copy_of_a_folder_has_its_digest_and_a_renamed_file_has_not():
 
 
 @pytest.mark.parametrize("stage", OUTPUTS)
-def test_no_stage_imports_a_method_or_the_whole_package(stage):
+def test_no_stage_imports_a_method_or_a_command(stage):
     """Or one edit would rerun everything. A job's own method is added to its digest by name."""
     modules = reachable(f"edcp.pipeline.jobs.{stage}")
-    assert not [name for name in modules if name == "edcp" or name.startswith(("edcp.methods", "edcp.cli"))]
+    assert not [name for name in modules if name.startswith(("edcp.methods", "edcp.cli"))]
 
 
 def test_training_depends_on_its_libraries_and_on_nothing_downstream():

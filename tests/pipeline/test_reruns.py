@@ -28,13 +28,14 @@ def test_cost_is_measured_with_no_other_job_running(reference):
 
 
 def test_what_no_job_reads_reruns_nothing(finished):
-    """Fresh timestamps in the worst order, an unused row, an unused method, another command, a tool's pin."""
+    """Fresh timestamps in the worst order, an unused row, method and network, another command, a tool's pin."""
     for folder in ("results", "data"):
         for path in (finished / folder).rglob("*"):
             os.utime(path)
     finished.configure(rows={"tent": {"options": {"learning_rate": 1.0}}})
     finished.edit("edcp/methods/tent.py")
     finished.edit("edcp/cli/init.py")
+    finished.edit("edcp/networks/unet3d.py")
     pins = finished / "constraints.txt"
     pins.write_text(pins.read_text().replace("\nruff==", "\nruff==1!"))
     assert finished.pending() == set()
