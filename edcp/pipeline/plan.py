@@ -1,6 +1,7 @@
 """From the configuration to every job of the pipeline."""
 
 from pathlib import Path
+from typing import Any
 
 from pydantic import ValidationError
 
@@ -72,4 +73,6 @@ class Plan(Graph):
                 needs += [*files_of(inputs[name]), *sweeps[name].values()]
         if inputs:
             arguments = {"benchmarks": self.benchmarks, "inputs": inputs, "sweeps": sweeps, "report": self.report}
-            self.add("scans", self.path("scans"), needs, arguments, beside=["figure4.png"], methods=methods)
+            network, *others = {self.tasks[name].network for name in inputs}
+            code: dict[str, Any] = {"methods": methods, "network": None if others else network}
+            self.add("scans", self.path("scans"), needs, arguments, beside=["figure4.png"], **code)
