@@ -13,8 +13,9 @@ from edcp.datasets.manifests.manifest import Case, identified, parse_manifest, r
 from edcp.datasets.manifests.recognise import recognise_encoding
 from edcp.datasets.readers.brats import read_brats
 from edcp.datasets.readers.entry import Entry
-from edcp.datasets.readers.fundus import read_drishti, read_origa, read_refuge, read_rim_one
+from edcp.datasets.readers.fundus import read_drishti, read_refuge, read_rim_one
 from edcp.datasets.readers.mmwhs import read_mmwhs
+from edcp.datasets.readers.origa import read_origa
 from edcp.datasets.readers.site_lists import read_riga, read_vptta
 from edcp.datasets.sources.availability import present_domains
 from edcp.datasets.sources.catalogue import RELEASES
@@ -75,7 +76,8 @@ def _entries(source: Source, root: Path, task: Task) -> tuple[list[Entry], list[
         encoding = recognise_encoding([case.mask for case in cases if case.domain in domains], task, source.encoding)
         entries = [Entry(case, encoding) for case in cases]
     else:
-        entries, problems = _identified(list(READERS[source.layout](Listing(list(files_under(root))), source))), []
+        listing = Listing(list(files_under(root)), root)
+        entries, problems = _identified(list(READERS[source.layout](listing, source))), []
     entries = [
         replace(entry, encoding=source.encoding or entry.encoding)
         for entry in entries

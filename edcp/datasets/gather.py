@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from edcp.datasets.sources.archives import is_archive, unpack
+from edcp.datasets.sources.archives import is_archive, own_folder, unpack
 from edcp.datasets.sources.availability import local_archives, require_available
 from edcp.datasets.sources.catalogue import Download
 from edcp.datasets.sources.source import Source
@@ -23,7 +23,8 @@ def gather(source: Source, folder: Path, workers: int | None = None) -> Path:
     if source.path and source.path.expanduser().resolve().is_relative_to((folder / "files").resolve()):
         raise InputError(f"{source.path}: lies in a folder that the pipeline replaces; keep your own files elsewhere")
     (folder / RECEIPT).unlink(missing_ok=True)
-    checksums = {}
+    # Only a folder's name tells ORIGA from other sets. The rest may come in parts that belong in one folder.
+    checksums, apart = {}, source.layout == "origa"
     if source.phantoms:
         from edcp.datasets.phantoms.layouts import write_phantoms
 
@@ -31,9 +32,9 @@ def gather(source: Source, folder: Path, workers: int | None = None) -> Path:
             write_phantoms(source.layout, source.phantoms, root, source.domains, workers)
             checksums = {file.relative_to(root).as_posix(): file_digest(file) for file in files_under(root)}
     elif archives := local_archives(source):
-        checksums = unpack_all(archives, folder / "files")
+        checksums = unpack_all(archives, folder / "files", apart)
     elif source.address and not source.local:
-        checksums = fetch(source.address, folder)
+        checksums = fetch(source.address, folder, apart)
     return write_receipt(checksums, folder)
 
 
@@ -46,27 +47,25 @@ def root_of(source: Source, folder: Path) -> Path:
     return source.local if source.local and not local_archives(source) else folder / "files"
 
 
-def unpack_all(archives: list[Path], target: Path) -> dict[str, str]:
+def unpack_all(archives: list[Path], target: Path, apart: bool = False) -> dict[str, str]:
     with _replaced_whole(target) as root:
-        for archive in archives:
-            unpack(archive, root)
+        unpack({each: Path(own_folder(each) if apart and len(archives) > 1 else "") for each in archives}, root, apart)
     return {archive.name: file_digest(archive) for archive in archives}
 
 
-def fetch(address: Download, folder: Path) -> dict[str, str]:
+def fetch(address: Download, folder: Path, apart: bool = False) -> dict[str, str]:
     """Download into `folder`/downloads and unpack into `folder`/files; returns the checksums."""
     from edcp.datasets.sources.download import download
 
     home = download(address, folder / "downloads")
     files = list(files_under(home))
     with _replaced_whole(folder / "files") as root:
-        for file in files:
+        archives = [file for file in files if address.service != "drive" or is_archive(file)]
+        for file in set(files).difference(archives):
             target = root / file.relative_to(home)
             target.parent.mkdir(parents=True, exist_ok=True)
-            if address.service == "drive" and not is_archive(file):
-                shutil.copyfile(file, target)
-            else:
-                unpack(file, target.parent)
+            shutil.copyfile(file, target)
+        unpack({archive: archive.parent.relative_to(home) for archive in archives}, root, apart)
     return {file.relative_to(home).as_posix(): file_digest(file) for file in files}
 
 

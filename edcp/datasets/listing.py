@@ -11,8 +11,8 @@ from edcp.files import file_digest
 class Listing:
     """Files by name, in any case. Copies of one file count once; different files of one name are refused."""
 
-    def __init__(self, files: list[Path]) -> None:
-        self.files = files
+    def __init__(self, files: list[Path], root: Path = Path()) -> None:
+        self.files, self.root = files, root
         self._by_name = defaultdict(list)
         for file in files:
             self._by_name[file.name.lower()].append(file)

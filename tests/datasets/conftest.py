@@ -56,10 +56,14 @@ def build(tmp_path):
 def server(monkeypatch):
     """Serves `body` on loopback. Each number in `cuts` ends one response after that many bytes."""
     state = SimpleNamespace(body=b"", kind="application/zip", status=200, cuts=[], ranges=True, tag='"1"', requests=[])
+    state.refusal = None
 
     class Handler(BaseHTTPRequestHandler):
         def do_GET(self):
             state.requests.append(dict(self.headers))
+            if state.refusal and "Authorization" not in self.headers:
+                self.send_error(state.refusal)
+                return
             resumed = state.ranges and "Range" in self.headers and self.headers.get("If-Range") == state.tag
             start, size = int(self.headers["Range"][6:-1]) if resumed else 0, len(state.body)
             self.send_response((206 if start < size else 416) if resumed else state.status)

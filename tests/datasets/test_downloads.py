@@ -104,21 +104,27 @@ def test_an_oversized_download_is_refused(fetch, monkeypatch):
         fetch()
 
 
-def test_kaggle_needs_credentials_and_only_kaggle_gets_them(server, fetch, tmp_path, monkeypatch):
+@pytest.mark.parametrize("refusal", [401, 403, 200], ids=["401", "403", "a page to sign in"])
+def test_kaggle_gets_credentials_only_once_it_refuses(server, fetch, monkeypatch, refusal):
     from kagglehub.config import KaggleApiCredentials
 
-    monkeypatch.setattr("kagglehub.config.get_kaggle_credentials", lambda: None)
-    with pytest.raises(InputError, match="KAGGLE_API_TOKEN"):
-        require_available(Source(layout="brats", download=True))
-    for credentials, service, header in (
-        (KaggleApiCredentials(username="me", key="key"), "kaggle", "Basic bWU6a2V5"),
-        (KaggleApiCredentials(api_key="token"), "kaggle", "Bearer token"),
-        (KaggleApiCredentials(api_key="token"), "http", None),
-    ):
-        monkeypatch.setattr("kagglehub.config.get_kaggle_credentials", lambda found=credentials: found)
-        server.url += "x"
+    def headers(credentials, service="kaggle"):
+        monkeypatch.setattr("kagglehub.config.get_kaggle_credentials", lambda: credentials)
+        server.url, server.requests = f"{server.url}x", []
         assert fetch(service=service) == CONTENT
-        assert server.requests[-1].get("Authorization") == header
+        return [request.get("Authorization") for request in server.requests]
+
+    token = KaggleApiCredentials(api_key="token")
+    assert headers(None) == headers(token) == [None]
+    require_available(Source(layout="brats", download={"url": server.url, "service": "kaggle"}))
+    server.refusal = refusal
+    assert headers(token) == [None, "Bearer token"]
+    assert headers(KaggleApiCredentials(username="me", key="key")) == [None, "Basic bWU6a2V5"]
+    with pytest.raises(InputError, match="KAGGLE_API_TOKEN"):
+        headers(None)
+    with pytest.raises(InputError, match=r"answered|web page"):
+        headers(token, "http")
+    assert len(server.requests) == 1
 
 
 @pytest.fixture

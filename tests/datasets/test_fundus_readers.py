@@ -118,3 +118,42 @@ def test_origa_masks_are_used_in_place(tmp_path, save, noise, disc, build):
     mask = save("set/Masks/001.png", disc)
     (case,) = build("fundus", Source(layout="origa", path=tmp_path / "set"))
     assert (case.domain, case.mask) == ("C", mask)
+
+
+@pytest.fixture
+def eyes(save, noise, disc):
+    def write(folder, name):
+        save(f"set/{folder}/Images/{name}.jpg", noise(48, 48, 3))
+        save(f"set/{folder}/Masks/{name}.png", disc)
+
+    return write
+
+
+@pytest.mark.parametrize("own", ["origa-and-more/ORIGA", "ORIGA-light/train", "."])
+def test_origa_leaves_the_sets_beside_it(tmp_path, eyes, build, own):
+    eyes(own, "001")
+    eyes("origa-and-more/G1020", "image_0")
+    eyes("REFUGE/train", "g0001")
+    assert [case.name for case in build("fundus", Source(layout="origa", path=tmp_path / "set"))] == ["C-001"]
+
+
+def test_origa_leaves_the_archives_beside_it(tmp_path, eyes, build):
+    for folder, name in (("ORIGA", "001"), ("G1020", "image_0")):
+        eyes(folder, name)
+        shutil.make_archive(tmp_path / "packed" / folder, "zip", tmp_path / "set" / folder)
+    for path in (tmp_path / "packed", shutil.make_archive(tmp_path / "all", "zip", tmp_path / "packed")):
+        assert [case.name for case in build("fundus", Source(layout="origa", path=path))] == ["C-001"]
+
+
+@pytest.mark.parametrize("sets", [{"G1020": "image_0"}, {"one": "001", "other": "002"}])
+def test_origa_is_never_guessed(tmp_path, eyes, build, sets):
+    for folder, name in sets.items():
+        eyes(folder, name)
+    with pytest.raises(InputError, match="cannot tell whether ORIGA is in"):
+        build("fundus", Source(layout="origa", path=tmp_path / "set"))
+
+
+def test_a_site_leaves_another_list_of_its_name(site_list, build):
+    for table, name in (("ORIGA_train.csv", "a"), ("ORIGA_test.csv", "b"), ("ORIGA.csv", "c")):
+        source = site_list(table, name)
+    assert [case.name for case in build("fundus", source)] == ["C-a", "C-b"]

@@ -3,6 +3,7 @@ import shutil
 import stat
 import tarfile
 import zipfile
+from pathlib import Path
 
 import pytest
 
@@ -42,7 +43,7 @@ def test_unsafe_archives_are_refused(tmp_path, monkeypatch, suffix, name, option
     monkeypatch.setattr("edcp.datasets.sources.archives.MAX_BYTES", 1000)
     archive = archive_of(tmp_path / f"set{suffix}", name.format(tmp=tmp_path), **options)
     with pytest.raises(InputError, match=cause):
-        unpack(archive, tmp_path / "out")
+        unpack({archive: Path()}, tmp_path / "out")
     assert set(tmp_path.rglob("*")) == {archive, tmp_path / "out"}
 
 
@@ -59,6 +60,57 @@ def test_an_archive_reads_like_its_folder(tmp_path, build, kind):
     source.path.write_bytes(source.path.read_bytes()[:5000])
     with pytest.raises(InputError, match=r"cut short|cannot be unpacked"):
         build("fundus", source)
+
+
+def packed(kind, members):
+    buffer = io.BytesIO()
+    with zipfile.ZipFile(buffer, "w") if kind == "zip" else tarfile.open(fileobj=buffer, mode=kind) as archive:
+        for name, content in members.items():
+            if kind == "zip":
+                archive.writestr(name, content, zipfile.ZIP_DEFLATED)
+            else:
+                info = tarfile.TarInfo(name)
+                info.size = len(content)
+                archive.addfile(info, io.BytesIO(content))
+    return buffer.getvalue()
+
+
+@pytest.mark.parametrize("in_memory", [0, 2**20])
+@pytest.mark.parametrize(("outer", "inner"), [("zip", "zip"), ("zip", "w"), ("w", "zip"), ("w:gz", "w:xz")])
+def test_archives_of_archives_read_like_their_folder(tmp_path, build, monkeypatch, outer, inner, in_memory):
+    monkeypatch.setattr("edcp.datasets.sources.archives.MAX_BYTES_IN_MEMORY", in_memory)
+    gather(Source(layout="refuge", phantoms=Phantoms(count=1, size=(48, 48))), tmp_path / "made")
+    files = sorted((tmp_path / "made/files").rglob("*.*"))
+    suffix = ".zip" if inner == "zip" else ".tar"
+    parts = {f"REFUGE/{n}{suffix}": packed(inner, {file.name: file.read_bytes()}) for n, file in enumerate(files)}
+    (tmp_path / "set.zip").write_bytes(packed(outer, {"model.pth.tar": b"no archive", **parts}))
+    source = Source(layout="refuge", path=tmp_path / "set.zip")
+    assert present_domains([source]) == ["B", "D"]
+    from_folder = build("fundus", Source(layout="refuge", path=tmp_path / "made/files"))
+    assert [(c.name, c.digest) for c in build("fundus", source)] == [(c.name, c.digest) for c in from_folder]
+
+
+@pytest.mark.parametrize(
+    ("limit", "value", "cause"),
+    [("MAX_BYTES", 15_000, "size limit"), ("MAX_FILES", 4, "more than 4 files"), ("MAX_DEPTH", 1, "deep")],
+)
+def test_limits_hold_over_all_levels_and_archives(tmp_path, monkeypatch, limit, value, cause):
+    monkeypatch.setattr(f"edcp.datasets.sources.archives.{limit}", value)
+    archives = [tmp_path / "a.zip", tmp_path / "b.zip"]
+    for archive in archives:
+        archive.write_bytes(packed("zip", {"inner.zip": packed("zip", {"x": bytes(5000), "y": bytes(5000)})}))
+    with pytest.raises(InputError, match=rf"\.zip/inner\.zip: .*{cause}"):
+        unpack(dict.fromkeys(archives, Path()), tmp_path / "out")
+    with pytest.raises(InputError, match=cause):
+        present_domains([Source(layout="refuge", path=tmp_path)])
+
+
+def test_inner_archives_neither_escape_nor_replace_each_other(tmp_path):
+    inner = {f"{name}.zip": packed("zip", {"x": name.encode()}) for name in "ab"}
+    (tmp_path / "set.zip").write_bytes(packed("zip", inner | {"c.zip": packed("zip", {"../x": b"c"})}))
+    with pytest.raises(InputError, match="outside"):
+        unpack({tmp_path / "set.zip": Path()}, tmp_path / "out")
+    assert sorted(file.read_text() for file in tmp_path.rglob("x")) == ["a", "b"]
 
 
 def test_a_missing_set_says_where_to_get_it_and_where_to_put_it(tmp_path):

@@ -58,7 +58,7 @@ def test_two_visits_are_one_patient(visit, build):
 
 def test_faults_of_brats_are_listed_together(visit, build):
     visit("Brats18_a_1", labels=TUMOUR.clip(0, 3))
-    visit("BraTS-GLI-00002-000", NEW, TUMOUR)
+    visit("Brats18-00002-000", NEW, TUMOUR)
     visit("Brats18_b_1", OLD[1:])
     with pytest.raises(InputError, match="4 problems") as error:
         build("brats", visit("Brats18_c_1", labels=None))
@@ -104,3 +104,22 @@ def test_mmwhs_twins_stay_on_one_side(heart, build):
         for names in split_cases(cases, Split(seed=seed))["CT"].values():
             numbers = {name[-4:] for name in names}
             assert ("1001" in numbers, "1005" in numbers) == ("1020" in numbers, "1012" in numbers)
+
+
+def test_brats_leaves_other_sets_and_never_mixes_releases(tmp_path, save, noise, build):
+    def visit(name):
+        for sequence in ("t1", "t1ce", "t2", "flair"):
+            save(f"set/{name}/{name}_{sequence}.nii.gz", noise(4, 4, 4))
+        save(f"set/{name}/{name}_seg.nii.gz", np.resize(np.uint8([0, 1, 2, 4]), (4, 4, 4)))
+
+    def patients(**options):
+        return {case.patient for case in build("brats", Source(layout="brats", path=tmp_path / "set", **options))}
+
+    visit("clinic_01")
+    assert patients() == {"clinic_01"}
+    visit("BraTS20_Training_001")
+    assert patients() == {"BraTS20_Training_001"}
+    visit("Brats18_CBICA_1")
+    assert patients(exclude=["*Brats18*"]) == {"BraTS20_Training_001"}
+    with pytest.raises(InputError, match="BRATS18 and BRATS20"):
+        patients()

@@ -13,7 +13,7 @@ from edcp.datasets.readers.entry import Entry
 from edcp.datasets.sources.catalogue import RELEASES
 from edcp.datasets.sources.source import Source
 from edcp.errors import InputError
-from edcp.imaging.read import PICTURE_SUFFIXES, read_mask
+from edcp.imaging.read import read_mask
 from edcp.imaging.scan import Scan, describe_shape
 
 DRISHTI_VOTES = (0, 64, 128, 191, 255)
@@ -38,18 +38,6 @@ def read_refuge(listing: Listing, source: Source) -> Iterator[Entry]:
     listing = Listing([file for file in listing.files if "illustration" not in "/".join(file.parts[-3:-1]).lower()])
     for domain, image in _photographs(listing, source):
         yield Entry(Case("", image, listing.named(f"{image.stem}.bmp", image), domain, ""), "vptta")
-
-
-def read_origa(listing: Listing, source: Source) -> Iterator[Entry]:
-    (domain,) = RELEASES[source.layout].domains
-    pictures = [file for file in listing.files if file.suffix.lower() in PICTURE_SUFFIXES]
-    images, masks = (
-        Listing([file for file in pictures if file.parent.name.lower() in (kind, f"{kind}s")])
-        for kind in ("image", "mask")
-    )
-    for image in images.matching(".*"):
-        mask = masks.named(f"{image.stem}.png", image.parent.with_name("Masks") / image.name)
-        yield Entry(Case("", image, mask, domain, ""))
 
 
 def _photographs(listing: Listing, source: Source) -> Iterator[tuple[str, Path]]:

@@ -12,6 +12,8 @@ from edcp.datasets.sources.catalogue import RELEASES
 from edcp.datasets.sources.source import Source
 from edcp.errors import InputError
 
+PART = re.compile(r"_(train|test)$", re.IGNORECASE)
+
 
 def read_vptta(listing: Listing, source: Source) -> Iterator[Entry]:
     for domain, image, mask in _listed(listing, source):
@@ -28,9 +30,11 @@ def _listed(listing: Listing, source: Source) -> Iterator[tuple[str, Path, Path]
     for domain, pattern in RELEASES[source.layout].domains.items():
         # A site's order is its training list, then its test list.
         tables = listing.matching(pattern)[::-1]
+        # A list with the site's bare name beside those two is another set's, or both of them again.
+        tables = [table for table in tables if PART.search(table.stem)] or tables
         if source.domains and domain not in source.domains:
             continue
-        if len(tables) == 1 and re.search(r"(?i)_(train|test)$", tables[0].stem):
+        if len(tables) == 1 and PART.search(tables[0].stem):
             raise InputError(f"{tables[0]}: the site needs both its _train.csv and its _test.csv")
         for table in tables:
             for line, row in read_table(table, ("image", "mask")):

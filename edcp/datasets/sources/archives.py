@@ -1,16 +1,19 @@
-"""Unpacking ZIP and tar archives that nobody has vouched for."""
+"""Unpacking ZIP and tar archives that nobody has vouched for, and the archives inside them."""
 
+import io
+import lzma
 import shutil
 import stat
 import tarfile
+import tempfile
 import zipfile
 import zlib
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
-from pathlib import Path, PurePosixPath, PureWindowsPath
-from typing import IO
+from pathlib import Path, PurePath, PurePosixPath, PureWindowsPath
+from typing import IO, Any
 
 from edcp.errors import InputError
 from edcp.files import is_clutter
@@ -18,6 +21,8 @@ from edcp.files import is_clutter
 SUFFIXES = (".zip", ".tar", ".tar.gz", ".tgz", ".tar.bz2", ".tar.xz")
 MAX_BYTES = 200 * 10**9
 MAX_FILES = 200_000
+MAX_DEPTH = 4
+MAX_BYTES_IN_MEMORY = 2**27
 
 
 @dataclass(frozen=True)
@@ -25,67 +30,110 @@ class Member:
     name: str
     size: int
     is_plain: bool
-    open: Callable[[], IO[bytes] | None]
+    open: Callable[[], Any]
 
 
-def is_archive(path: Path) -> bool:
-    return path.name.lower().endswith(SUFFIXES)
+@dataclass
+class Allowance:
+    """What all the archives of one source may hold, over all their levels."""
+
+    limit: int
+    size: int = 0
+    count: int = 0
+
+    def admitted(self, archive: PurePath, members: Iterable[Member]) -> Iterator[Member]:
+        for member in members:
+            path = PureWindowsPath(member.name)
+            self.size, self.count = self.size + member.size, self.count + 1
+            if path.anchor or ".." in path.parts:
+                raise InputError(f"{archive}: {member.name!r} would be written outside the folder")
+            if not member.is_plain:
+                raise InputError(f"{archive}: {member.name!r} is a link or a device, not a file")
+            if self.count > MAX_FILES:
+                raise InputError(f"{archive}: holds more than {MAX_FILES:,} files")
+            if self.size > self.limit:
+                raise InputError(f"{archive}: unpacks to over {self.limit:,} bytes, the size limit or the free space")
+            if not any(map(is_clutter, path.parts)):
+                yield member
 
 
-def member_names(archive: Path) -> Iterator[str]:
-    with _members(archive) as members:
-        yield from (PurePosixPath(member.name).name for member in members)
+def is_archive(path: PurePath) -> bool:
+    """PyTorch's checkpoints are often called `.pth.tar`."""
+    name = path.name.lower()
+    return name.endswith(SUFFIXES) and not name.endswith((".pth.tar", ".pt.tar"))
 
 
-def unpack(archive: Path, folder: Path) -> None:
-    """Unpack plain files only, and only below `folder`. Neither library reads past the size that a member states."""
-    folder.mkdir(parents=True, exist_ok=True)
-    limit = min(MAX_BYTES, shutil.disk_usage(folder).free)
-    with _members(archive) as members:
-        # A ZIP's index is read at once, so it is refused before any writing; a tar is read once, as it comes.
-        accepted = _accepted(archive, members, limit)
-        for member in list(accepted) if zipfile.is_zipfile(archive) else accepted:
-            target = folder / member.name
-            target.parent.mkdir(parents=True, exist_ok=True)
-            if content := member.open():
-                with content, target.open("wb") as file:
-                    shutil.copyfileobj(content, file, 2**20)
+def member_names(archives: Iterable[Path]) -> Iterator[str]:
+    """The names of the files at every level. Nothing is written."""
+
+    def names(archive: PurePath, content: IO[bytes], depth: int) -> Iterator[str]:
+        with _members(archive, content, allowance, depth) as members:
+            for member in members:
+                if not is_archive(path := PurePosixPath(member.name)):
+                    yield path.name
+                    continue
+                with member.open() as inner:
+                    # Each step back in a compressed stream reads it again from its start.
+                    small = member.size <= MAX_BYTES_IN_MEMORY
+                    yield from names(archive / path, io.BytesIO(inner.read()) if small else inner, depth + 1)
+
+    allowance = Allowance(MAX_BYTES)
+    for archive in archives:
+        with archive.open("rb") as content:
+            yield from names(archive, content, 1)
 
 
-def _accepted(archive: Path, members: Iterator[Member], limit: int) -> Iterator[Member]:
-    size = 0
-    for count, member in enumerate(members, 1):
-        path = PureWindowsPath(member.name)
-        size += member.size
-        if path.anchor or ".." in path.parts:
-            raise InputError(f"{archive}: {member.name!r} would be written outside the folder")
-        if not member.is_plain:
-            raise InputError(f"{archive}: {member.name!r} is a link or a device, not a file")
-        if count > MAX_FILES:
-            raise InputError(f"{archive}: holds more than {MAX_FILES:,} files")
-        if size > limit:
-            raise InputError(f"{archive}: unpacks to more than {limit:,} bytes, the size limit or the free disk space")
-        if not any(map(is_clutter, path.parts)):
-            yield member
+def unpack(archives: Mapping[Path, Path], root: Path, apart: bool = False) -> None:
+    """Unpack each archive into its folder below `root`: plain files only, and nowhere else.
+
+    An inner archive is unpacked where it lies or, if `apart`, in a folder of its name. A file whose place is taken
+    goes to such a folder too. Neither library reads past the size that a member states.
+    """
+
+    def extract(archive: PurePath, content: IO[bytes], folder: Path, depth: int) -> None:
+        with _members(archive, content, allowance, depth) as members:
+            for member in members:
+                target = folder / member.name
+                if target.exists():
+                    target = folder / own_folder(archive) / member.name
+                target.parent.mkdir(parents=True, exist_ok=True)
+                nested = is_archive(target)
+                with member.open() as inner, tempfile.TemporaryFile(dir=root) if nested else target.open("wb") as file:
+                    shutil.copyfileobj(inner, file, 2**20)
+                    if nested:
+                        extract(archive / member.name, file, target.parent / (own_folder(target) * apart), depth + 1)
+
+    root.mkdir(parents=True, exist_ok=True)
+    allowance = Allowance(min(MAX_BYTES, shutil.disk_usage(root).free))
+    for archive, folder in archives.items():
+        with archive.open("rb") as content:
+            extract(archive, content, root / folder, 1)
+
+
+def own_folder(archive: PurePath) -> str:
+    return archive.stem.removesuffix(".tar").strip(".")
 
 
 @contextmanager
-def _members(archive: Path) -> Iterator[Iterator[Member]]:
+def _members(archive: PurePath, content: IO[bytes], allowance: Allowance, depth: int) -> Iterator[Iterable[Member]]:
+    """A ZIP's index is read at once, so it is refused before any writing; a tar is read once, as it comes."""
+    if depth > MAX_DEPTH:
+        raise InputError(f"{archive}: archives lie more than {MAX_DEPTH} deep in each other")
     try:
-        if zipfile.is_zipfile(archive):
-            with zipfile.ZipFile(archive) as zipped:
-                yield (_zip_member(zipped, info) for info in zipped.infolist() if not info.is_dir())
-        elif tarfile.is_tarfile(archive):
-            with tarfile.open(archive) as tar:
-                yield (
-                    Member(info.name, info.size, info.isreg(), partial(tar.extractfile, info))
-                    for info in tar
-                    if not info.isdir()
-                )
+        content.seek(0)
+        # Asked first, since a tar that ends with a ZIP passes for one.
+        if tarfile.is_tarfile(content):
+            content.seek(0)
+            with tarfile.open(fileobj=content) as tar:
+                files = (info for info in tar if not info.isdir())
+                members = (Member(info.name, info.size, info.isreg(), partial(tar.extractfile, info)) for info in files)
+                yield allowance.admitted(archive, members)
         else:
-            raise InputError(f"{archive}: not a ZIP or tar archive, or one that is cut short")
-    except (zipfile.BadZipFile, tarfile.TarError, zlib.error, EOFError, RuntimeError) as error:
-        raise InputError(f"{archive}: cannot be unpacked ({error})") from error
+            with zipfile.ZipFile(content) as zipped:
+                members = (_zip_member(zipped, info) for info in zipped.infolist() if not info.is_dir())
+                yield list(allowance.admitted(archive, members))
+    except (zipfile.BadZipFile, tarfile.TarError, zlib.error, lzma.LZMAError, EOFError, RuntimeError) as error:
+        raise InputError(f"{archive}: cannot be unpacked; not a ZIP or tar archive, or cut short ({error})") from error
 
 
 def _zip_member(zipped: zipfile.ZipFile, info: zipfile.ZipInfo) -> Member:

@@ -2,13 +2,13 @@
 
 import re
 from collections.abc import Iterable, Sequence
+from functools import cache
 from itertools import chain
 from pathlib import Path
 
 from edcp.datasets.manifests.manifest import parse_manifest, refuse
 from edcp.datasets.sources.archives import is_archive, member_names
 from edcp.datasets.sources.catalogue import RELEASES
-from edcp.datasets.sources.kaggle import kaggle_authorization
 from edcp.datasets.sources.source import Source
 from edcp.errors import InputError
 from edcp.files import files_under
@@ -16,8 +16,6 @@ from edcp.files import files_under
 
 def require_available(source: Source) -> None:
     """Refuse a missing set, saying where to get it and where to put it."""
-    if not source.local and source.address and source.address.service == "kaggle":
-        kaggle_authorization()
     _domains(source)
 
 
@@ -56,7 +54,8 @@ def local_archives(source: Source) -> list[Path]:
     if local.is_file():
         return [local]
     files = list(files_under(local))
-    return [] if _domains_among((file.name for file in files), source) else [file for file in files if is_archive(file)]
+    is_unpacked = _domains_among((file.name for file in files), source.layout)
+    return [] if is_unpacked else [file for file in files if is_archive(file)]
 
 
 def _published_domains(sources: Sequence[Source]) -> list[str]:
@@ -79,9 +78,10 @@ def _domains(source: Source) -> list[str]:
         cases, problems = parse_manifest(local)
         refuse(local, [] if cases else problems)
         found = list(dict.fromkeys(case.domain for case in cases))
+    elif archives := local_archives(source):
+        found = _packed_domains(tuple((archive, archive.stat().st_ctime_ns) for archive in archives), source.layout)
     else:
-        names = chain(*map(member_names, local_archives(source)), (file.name for file in original_files(source)))
-        found = _domains_among(names, source)
+        found = _domains_among((file.name for file in original_files(source)), source.layout)
     if not found:
         raise InputError(f"{local}: holds no file of {release.title} in its published layout. {release.access}")
     if missing := [domain for domain in source.domains or () if domain not in found]:
@@ -89,8 +89,14 @@ def _domains(source: Source) -> list[str]:
     return [domain for domain in found if domain in (source.domains or found)]
 
 
-def _domains_among(names: Iterable[str], source: Source) -> list[str]:
-    domains = RELEASES[source.layout].domains
+@cache
+def _packed_domains(archives: tuple[tuple[Path, int], ...], layout: str) -> list[str]:
+    """Kept until an archive changes, since seeing into inner ones means reading through the outer."""
+    return _domains_among(member_names(archive for archive, _ in archives), layout)
+
+
+def _domains_among(names: Iterable[str], layout: str) -> list[str]:
+    domains = RELEASES[layout].domains
     waiting = {domain: re.compile(pattern, re.IGNORECASE) for domain, pattern in domains.items()}
     for name in names:
         waiting = {domain: pattern for domain, pattern in waiting.items() if not pattern.fullmatch(name)}

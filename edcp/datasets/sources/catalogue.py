@@ -9,7 +9,7 @@ from edcp.settings import Settings
 
 
 class Download(Settings):
-    """`url` is one archive, or for `drive` a Google Drive folder. `kaggle` signs in with the user's credentials."""
+    """`url` is one archive, or for `drive` a Google Drive folder. `kaggle` signs in if it has to."""
 
     url: str = Field(pattern=r"^https?://")
     checksum: str | None = Field(default=None, pattern=r"^(md5:[0-9a-f]{32}|sha256:[0-9a-f]{64})$")

@@ -86,10 +86,7 @@ def _append_rest(address: Download, partial: Path) -> None:
     headers = {"Accept-Encoding": "identity"}
     if start:
         headers |= {"Range": f"bytes={start}-"} | ({"If-Range": known} if (known := tag.read_text()) else {})
-    if address.service == "kaggle":
-        # requests drops this header when it is redirected to another host.
-        headers["Authorization"] = kaggle_authorization()
-    with requests.get(address.url, headers=headers, stream=True, timeout=TIMEOUT) as response:
+    with _get(address, headers) as response:
         content_range = response.headers.get("Content-Range", "")
         if start and response.status_code == 416 and content_range == f"bytes */{start}":
             return
@@ -105,12 +102,28 @@ def _append_rest(address: Download, partial: Path) -> None:
         _append(response, partial, address.url)
 
 
+def _get(address: Download, headers: dict[str, str]) -> requests.Response:
+    """Kaggle gives most public sets to anyone, so it gets credentials only once it has refused."""
+    response = requests.get(address.url, headers=headers, stream=True, timeout=TIMEOUT)
+    refused = _is_page(response) if response.ok else response.status_code in (401, 403, 404)
+    if address.service != "kaggle" or not refused:
+        return response
+    response.close()
+    # requests drops this header when it is redirected to another host.
+    signed = headers | {"Authorization": kaggle_authorization()}
+    return requests.get(address.url, headers=signed, stream=True, timeout=TIMEOUT)
+
+
+def _is_page(response: requests.Response) -> bool:
+    return "text/html" in response.headers.get("Content-Type", "")
+
+
 def _require_file(response: requests.Response, url: str) -> None:
     if 400 <= response.status_code < 500 and response.status_code not in (408, 429):
         advice = "; check your credentials, and accept the set's terms" if response.status_code in (401, 403) else ""
         raise InputError(f"{url}: the server answered {response.status_code} {response.reason}{advice}")
     response.raise_for_status()
-    if "text/html" in response.headers.get("Content-Type", ""):
+    if _is_page(response):
         raise InputError(f"{url}: {WEB_PAGE}")
 
 

@@ -15,7 +15,7 @@ def kaggle_authorization() -> str:
         raise InputError(str(error)) from None
     if credentials is None:
         raise InputError(
-            "this download needs a Kaggle account. Make a token at https://www.kaggle.com/settings, and set "
+            "Kaggle refused this download without an account. Make a token at https://www.kaggle.com/settings, and set "
             "KAGGLE_API_TOKEN (or KAGGLE_USERNAME and KAGGLE_KEY), or put kaggle.json in ~/.kaggle. "
             "If you have the set already, name its folder or archive as the source's `path`."
         )
