@@ -2,12 +2,11 @@
 
 import sys
 from collections.abc import Sequence
-from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
-from edcp.datasets.manifests.encodings import canonical_labels
+from edcp.datasets.manifests.encodings import canonical_mask
 from edcp.datasets.manifests.label_maps import parse_encoding
 from edcp.datasets.manifests.recognise import recognise_encoding
 from edcp.errors import InputError
@@ -44,6 +43,6 @@ class References:
     def read(self, path: Path, scan: Scan, task: Task) -> np.ndarray:
         mask = read_mask(path)
         try:
-            return labels_on_grid(replace(mask, array=canonical_labels(mask.array, self.encoding, task)), scan, task)
+            return labels_on_grid(canonical_mask(mask, self.encoding, task), scan, task)
         except ValueError as error:
             raise InputError(f"{path}: {error}") from error
