@@ -2,6 +2,7 @@
 
 import re
 import struct
+import warnings
 import zlib
 from pathlib import Path
 from typing import Any
@@ -12,8 +13,8 @@ from pydicom.errors import BytesLengthException
 PIXEL_KEYWORDS = ("PixelData", "FloatPixelData", "DoubleFloatPixelData")
 LOCALIZER = "a localizer, not a scan"
 SCANNERS = ("CT", "MR", "PT", "NM")
-SCREEN_TYPES = re.compile("SCREEN|DOSE|PROT")
-SCREEN_NAMES = re.compile("dose|protocol|report|screen", re.IGNORECASE)
+SCREEN_TYPES = re.compile(r"SCREEN|DOSE|\bPROT\b")
+SCREEN_NAMES = re.compile("dose.?(info|record|summary)|patient protocol|report|screen.?(save|shot|cap)", re.IGNORECASE)
 SCAN_CLASSES = re.compile("Image Storage|Volume Storage|Parametric Map")
 BARE_SYNTAXES = {
     (True, True): uid.ImplicitVRLittleEndian,
@@ -21,12 +22,18 @@ BARE_SYNTAXES = {
     (False, False): uid.ExplicitVRBigEndian,
 }
 
+# Such a file is reported as truncated.
+warnings.filterwarnings("ignore", "End of file reached before delimiter", module="pydicom")
+
 
 def open_file(path: Path) -> Dataset:
     """The pixels stay on disk until they are asked for. What old files leave out is filled in."""
     try:
-        header = dcmread(path, defer_size=4096, force=True)
-    except (EOFError, struct.error, zlib.error, BytesLengthException) as error:
+        # pydicom gives nothing of a file whose compressed pixels are cut off, but its header names its series.
+        header = dcmread(path, defer_size=4096, force=True) or dcmread(path, stop_before_pixels=True, force=True)
+    except (PermissionError, FileNotFoundError):
+        raise
+    except (EOFError, OSError, struct.error, zlib.error, BytesLengthException) as error:
         raise ValueError(f"the file is truncated or damaged ({error})") from error
     if not header.file_meta.get("TransferSyntaxUID"):
         implicit, little_endian = header.original_encoding
