@@ -1,10 +1,12 @@
 """Laying a given mask on its scan's grid."""
 
 import itertools
+from contextlib import suppress
 
 import numpy as np
 
 from edcp.imaging.scan import Scan, describe_shape
+from edcp.imaging.shear import right_angled, sheared_back
 from edcp.imaging.single_slice import is_stored_as_shown, shown
 from edcp.tasks import Task
 
@@ -29,7 +31,7 @@ def on_grid(mask: Scan, scan: Scan) -> np.ndarray:
     if scan.slice_of:
         return shown(on_grid(mask, scan.slice_of), scan.slice_of)
     if mask.is_volume and scan.is_volume:
-        return _in_same_place(mask, scan)
+        return _on_either_grid(mask, scan)
     values, grid = _as_rows(mask), _as_rows(scan)
     _require_size(values.shape, grid.shape[:2], values.shape == grid.shape[:2])
     return values.T[..., None] if scan.is_volume else values
@@ -60,6 +62,17 @@ def _as_rows(scan: Scan) -> np.ndarray:
             "save both as NIfTI, or both as pictures"
         )
     return scan.array[:, :, 0].swapaxes(0, 1)
+
+
+def _on_either_grid(mask: Scan, scan: Scan) -> np.ndarray:
+    """The mask of a tilted scan may lie on its own grid, or on the right-angled one that edcp writes."""
+    try:
+        return _in_same_place(mask, scan)
+    except ValueError:
+        with suppress(ValueError):
+            grid = right_angled(Scan(np.zeros(scan.shape, bool), scan.affine, scan.unit))
+            return sheared_back(_in_same_place(mask, grid), scan)
+        raise
 
 
 def _in_same_place(mask: Scan, scan: Scan) -> np.ndarray:

@@ -57,7 +57,7 @@ def _decode(path: Path, series: Series | None, as_mask: bool) -> Scan:
     if path.is_dir() or (not suffix and is_dicom(path)):
         from edcp.imaging.formats.dicom.reading import read_dicom
 
-        scan = read_dicom(path, series)
+        scan = read_dicom(path, series, as_mask)
     elif suffix in PICTURE_SUFFIXES:
         scan = read_picture(path, as_mask)
     elif suffix in NIFTI_SUFFIXES:

@@ -36,9 +36,9 @@ class Scan:
     @property
     def full_scale(self) -> float:
         """The value of white, to which a fixed mean and standard deviation refer."""
-        if self.white is not None:
-            return self.white
-        return float(np.iinfo(self.array.dtype).max) if not self.is_volume and self.array.dtype.kind == "u" else 1.0
+        if self.is_volume:
+            return 1.0
+        return self.white or (float(np.iinfo(self.array.dtype).max) if self.array.dtype.kind == "u" else 1.0)
 
     @property
     def shape(self) -> tuple[int, ...]:

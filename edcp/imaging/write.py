@@ -10,6 +10,7 @@ from edcp.imaging.geometry import oriented, oriented_spacing, resize_labels
 from edcp.imaging.marks import mark, png_mark
 from edcp.imaging.masks import covered
 from edcp.imaging.scan import Scan
+from edcp.imaging.shear import right_angled
 from edcp.imaging.single_slice import shown
 from edcp.tasks import Task
 
@@ -34,8 +35,11 @@ def write_mask(labels: np.ndarray, scan: Scan, path: Path) -> None:
         stored = np.zeros(scan.slice_of.shape, labels.dtype)
         shown(stored, scan.slice_of)[:] = labels
         labels, scan = stored, scan.slice_of
-    image = nifti_image(replace(scan, array=labels))
-    image.header["descrip"] = mark(labels.T)
+    mask = replace(scan, array=labels)
+    if scan.header is None:
+        mask = right_angled(mask)
+    image = nifti_image(mask)
+    image.header["descrip"] = mark(mask.array.T)
     write_nifti(image, path)
 
 

@@ -115,5 +115,6 @@ def _dicom_inputs(files: list[Path], names: dict[Path, Path], left_out: LeftOut)
         left_out.add(file.path, file.reason, file.is_fault)
     for series in all_series:
         first = names[series.files[0]]
-        name = (first.parent.as_posix().strip(".") or series.path.name) if series.uid else plain_name(first)
+        folder = first.parent.as_posix().strip(".") or series.path.name
+        name = folder if series.files[1:] else plain_name(first)
         yield Input(series.path, f"{name}_{series.part}" if series.part else name, series)

@@ -5,6 +5,7 @@ from pydicom.fileset import FileSet
 
 from edcp.errors import InputError
 from edcp.imaging.read import read_scan
+from edcp.segmenting.inputs import find_inputs
 from tests.imaging.dicom.made import CORONAL, PLANES, enhanced, grouped, image, item, planes_of, save, slices
 
 SCREEN = uid.SecondaryCaptureImageStorage
@@ -38,6 +39,13 @@ def test_an_index_a_copy_and_an_empty_note_are_no_faults(tmp_path):
     [series], aside = grouped(tmp_path)
     assert {name: file.is_fault for name, file in aside.items()} == {"DICOMDIR": False, "DONE": False, "IM0 (1)": False}
     np.testing.assert_array_equal(planes_of(series), PLANES[:5])
+
+
+def test_a_series_is_named_after_its_folder_and_a_single_file_after_itself(tmp_path):
+    save(slices(EchoTime=2) + slices(EchoTime=4, first_number=6), tmp_path / "t1")
+    save([image(PLANES[0]), *slices(PLANES[:1], SeriesInstanceUID="1.2.4")], tmp_path / "others", "eye{}.DCM")
+    inputs = find_inputs([tmp_path], lambda _: "")
+    assert [item.name for item in inputs] == ["others/eye0", "others/eye1", "t1_echo-1", "t1_echo-2"]
 
 
 def test_a_three_plane_localizer_is_known_by_its_name(tmp_path):
@@ -118,7 +126,7 @@ def test_a_mosaic_is_refused(tmp_path, by_type):
 
 
 @pytest.mark.filterwarnings("ignore::UserWarning")
-@pytest.mark.parametrize(("end", "name", "is_compressed"), [(0, "IM{}", False), (2, "1.2.{}", True)])
+@pytest.mark.parametrize(("end", "name", "is_compressed"), [(0, "1.2.3-IM{}", False), (2, "1.2.{}", True)])
 def test_an_end_slice_cut_anywhere_never_gives_a_shorter_volume(tmp_path, end, name, is_compressed):
     files = slices(PLANES[:3, :4, :4])
     if is_compressed:

@@ -9,6 +9,7 @@ from pydicom.pixels import apply_color_lut, apply_modality_lut, get_decoder, ite
 
 from edcp.imaging.formats.dicom import codecs
 from edcp.imaging.formats.dicom.frames import Tags
+from edcp.imaging.values import white_of
 
 PLUGIN = "edcp"
 NEAR_ZERO_SHARE = 0.02
@@ -34,7 +35,7 @@ def planes_of(header: Dataset, indices: Sequence[int], is_picture: bool) -> Iter
         if header.PhotometricInterpretation == "PALETTE COLOR":
             yield Plane(_coloured(stored, header))
         elif stored.ndim == 3:
-            yield Plane(stored, extent=(0, 2**header.BitsStored - 1))
+            yield Plane(stored, extent=(0, _brightest(stored, header)))
         else:
             yield _grey(stored, Tags(header, index), is_picture)
 
@@ -86,11 +87,22 @@ def _has_unit(tags: Tags) -> bool:
 
 def _codes(stored: np.ndarray, header: Dataset, is_picture: bool) -> np.ndarray:
     """The stored values from black to white. Most signed images leave their negative half unused."""
+    bottom, top = 0, 2 ** (header.BitsStored - header.PixelRepresentation) - 1
+    has_table = bool(header.get("ModalityLUTSequence"))
+    if is_picture:
+        padding = _padding(stored, header)
+        real = stored if padding is None else np.where(padding, 0, stored)
+        if real.min() < -top / 16:
+            bottom = -top - 1
+        elif not has_table:
+            top = _brightest(real, header)
+    return np.arange(bottom, top + 1) if has_table else np.array([bottom, top])
+
+
+def _brightest(stored: np.ndarray, header: Dataset) -> int:
+    """Writers say 16 bits when they do not know, so such a picture is judged by its values, as a PNG is."""
     top = 2 ** (header.BitsStored - header.PixelRepresentation) - 1
-    padding = _padding(stored, header)
-    darkest = stored.min(initial=0, where=True if padding is None else ~padding)
-    bottom = -top - 1 if is_picture and darkest < -top / 16 else 0
-    return np.arange(bottom, top + 1) if header.get("ModalityLUTSequence") else np.array([bottom, top])
+    return top if header.BitsStored != 16 else min(top, int(white_of(stored.clip(0).astype(np.uint16))))
 
 
 def _rescale(tags: Tags) -> tuple[float, float]:

@@ -16,7 +16,7 @@ from edcp.imaging.formats.dicom.stacking import stack
 from edcp.imaging.scan import Scan, require_within_limit
 
 
-def read_dicom(path: Path, series: Series | None = None, *, is_mask: bool = False) -> Scan:
+def read_dicom(path: Path, series: Series | None, as_mask: bool) -> Scan:
     """With no `series`, the file or folder must hold exactly one scan."""
     series = series or _only_series(path)
     if series.fault:
@@ -31,7 +31,7 @@ def read_dicom(path: Path, series: Series | None = None, *, is_mask: bool = Fals
             require_within_limit((header.Columns, header.Rows, count))
             frames += frames_of(file, header, indices)
             planes += planes_of(header, indices, is_picture=count == 1)
-    if not is_mask:
+    if not as_mask:
         fill_padding(planes)
     _black, white = (count == 1 and planes[0].extent) or (0.0, None)
     if not frames[0].position:
