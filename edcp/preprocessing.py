@@ -26,7 +26,7 @@ class Calibration(Settings):
 
 
 class Preprocessing(Settings):
-    """The steps are: orient, crop, resize, scale the intensities. docs/preprocessing.md explains each key."""
+    """The steps are: orient, crop, resample, scale the intensities. docs/preprocessing.md explains each key."""
 
     layout: Literal["picture", "slices", "volume"] = "picture"
     channels: PositiveInt = 3
@@ -46,6 +46,7 @@ class Preprocessing(Settings):
     per_channel: bool | None = None
     nonzero: bool = False
     percentile: float = Field(default=99.5, gt=0, le=100)
+    from_zero: bool = False
     clip_top: float = Field(default=0, ge=0, lt=1)
     window: tuple[float, float] | None = None
     mean: tuple[float, ...] | None = None
@@ -103,6 +104,8 @@ class Preprocessing(Settings):
     def check_geometry(self) -> Self:
         if self.crop == "centre" and self.crop_side is None:
             raise ValueError("crop 'centre' needs crop_side")
+        if self.crop == "labels" and self.layout != "picture" and (self.spacing or self.axes != "SAR"):
+            raise ValueError("crop 'labels' takes neither spacing nor axes")
         if self.finder == "optic-disc" and self.layout != "picture":
             raise ValueError("the finder 'optic-disc' needs the layout 'picture'")
         if self.layout != "slices" and (self.slice_step > 1 or self.labelled_slices_only):

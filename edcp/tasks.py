@@ -4,12 +4,12 @@ import re
 from pathlib import Path
 from typing import Annotated, Literal, Self
 
-import yaml
 from pydantic import Field, NonNegativeInt, PositiveInt, ValidationError, model_validator
 
 from edcp.errors import InputError
 from edcp.preprocessing import Preprocessing
 from edcp.settings import Settings
+from edcp.yaml_file import read_yaml
 
 Labels = Annotated[tuple[Annotated[int, Field(ge=1, le=255)], ...], Field(min_length=1)]
 REGION_NAME = re.compile(r"\w([\w .-]{0,38}\w)?")
@@ -61,6 +61,10 @@ class Task(Settings):
     def labels(self) -> list[int]:
         """Every label that a mask may hold besides the background."""
         return sorted(set().union(*self.regions.values()))
+
+    def preprocessed(self, **changes: object) -> Self:
+        """The same task, but for these keys of its preprocessing."""
+        return self.model_copy(update={"preprocessing": self.preprocessing.model_copy(update=changes)})
 
     @model_validator(mode="after")
     def check_regions(self) -> Self:
@@ -129,9 +133,7 @@ def load_task(name: str | Path) -> Task:
     if not Path(name).is_file():
         raise InputError(f"the task '{name}' is neither a YAML file nor one of: {', '.join(TASKS)}")
     try:
-        return Task.model_validate(yaml.safe_load(Path(name).read_bytes()))
-    except yaml.YAMLError as error:
-        raise InputError(f"{name}: {error}") from error
+        return Task.model_validate(read_yaml(Path(name), "regions: {liver: [1]}"))
     except ValidationError as error:
         problems = (f"{'.'.join(map(str, problem['loc'])) or 'task'}: {problem['msg']}" for problem in error.errors())
         raise InputError(f"{name}: {'; '.join(problems)}") from error

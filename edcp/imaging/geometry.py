@@ -1,6 +1,7 @@
 """Standard orientation, boxes and resizing."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 from PIL import Image
@@ -84,3 +85,18 @@ def resize_labels(labels: np.ndarray, shape: Sequence[int]) -> np.ndarray:
         if old != new:
             labels = labels[(*[slice(None)] * axis, (2 * np.arange(new) + 1) * old // (2 * new))]
     return labels
+
+
+def interpolated(array: np.ndarray, axis: int, places: np.ndarray) -> np.ndarray:
+    """Linear interpolation along one axis, at `places` within it. Values that need none keep their type."""
+    below, share = places.astype(int), (places % 1).astype(np.float32)
+    if np.array_equal(places, np.arange(array.shape[axis])):
+        return array
+    before: tuple[Any, ...] = (slice(None),) * axis
+    lower = array[*before, below]
+    if not share.any():
+        return lower
+    rise = np.subtract(array[*before, below + (share > 0)], lower, dtype=np.float32)
+    rise *= share.reshape(-1, *[1] * (array.ndim - axis - 1))
+    rise += lower
+    return rise

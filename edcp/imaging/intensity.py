@@ -2,30 +2,60 @@
 
 import numpy as np
 
+from edcp.imaging.scan import Scan
 from edcp.preprocessing import Preprocessing
+
+BACKGROUND_SHARE = 0.02
+BACKGROUND_SAMPLE = 4096
 
 
 def scale_intensities(images: np.ndarray, reference: np.ndarray, full_scale: float, settings: Preprocessing) -> None:
-    """Scale float32 `images` (N, C, *size) in place, by statistics of `reference` over all its channels.
+    """Scale float32 `images` (C, *size) in place, by statistics of `reference`, whose first axis is its channels too.
 
     `full_scale` is the value of white in the file, to which a fixed mean and standard deviation refer.
     """
+    if settings.scales_each_channel and len(images) == len(reference):
+        for image, own in zip(images, reference, strict=True):
+            _scale(image, own, settings)
+    else:
+        _scale(images, reference, settings)
+    if settings.mean and settings.std:
+        for image, mean, std in zip(images, settings.mean, settings.std, strict=True):
+            image /= full_scale
+            _shift_and_divide(image, mean, std)
+
+
+def white_of(scan: Scan, settings: Preprocessing) -> float:
+    """A picture of floats states no white. Where the task's means lie within 0 to 1, its values tell."""
+    for_unit_range = settings.mean and settings.std and all(0 < value < 1 for value in (*settings.mean, *settings.std))
+    if scan.is_volume or scan.full_scale != 1 or not for_unit_range or (highest := scan.array.max()) < 2:
+        return scan.full_scale
+    if highest > 255:
+        raise ValueError(f"its values reach {highest:g}, and nothing says which is white; save it with 8 or 16 bits")
+    return 255.0
+
+
+def _scale(images: np.ndarray, reference: np.ndarray, settings: Preprocessing) -> None:
     if settings.clip_top:
         ceiling = np.float32(np.quantile(reference, 1 - settings.clip_top))
         reference = np.minimum(reference, ceiling)
         np.minimum(images, ceiling, out=images)
-    if settings.intensity == "mean-std":
-        per_channel = (-1, *[1] * settings.spatial_dims)
-        images /= full_scale
-        images -= np.array(settings.mean, np.float32).reshape(per_channel)
-        images /= np.array(settings.std, np.float32).reshape(per_channel)
+    if settings.nonzero:
+        if (tissue := _other_than(0, reference)).size:
+            inside = images != 0
+            _standardise(images, tissue)
+            images *= inside
     elif settings.intensity == "z-score":
-        _shift_and_divide(images, float(reference.mean(dtype=np.float64)), float(reference.std(dtype=np.float64)))
-    else:
+        _standardise(images, reference)
+    elif settings.intensity != "mean-std":
         lowest, highest = _range(reference, settings)
         _shift_and_divide(images, lowest, highest - lowest)
         if settings.intensity != "min-max":
             np.clip(images, 0, 1, out=images)
+
+
+def _standardise(images: np.ndarray, reference: np.ndarray) -> None:
+    _shift_and_divide(images, float(reference.mean(dtype=np.float64)), float(reference.std(dtype=np.float64)))
 
 
 def _range(reference: np.ndarray, settings: Preprocessing) -> tuple[float, float]:
@@ -33,9 +63,24 @@ def _range(reference: np.ndarray, settings: Preprocessing) -> tuple[float, float
         return settings.window
     if settings.intensity == "min-max":
         return float(reference.min()), float(reference.max())
+    background = 0 if settings.from_zero else _background(reference)
+    tissue = _other_than(background, reference)
+    return float(background), _percentile(tissue, settings.percentile) if tissue.size else float(background)
+
+
+def _background(reference: np.ndarray) -> float:
+    """The lowest value that fills a part of the scan, as round a stripped brain; or else the lowest of all."""
+    # Sampled by place and not in memory's order, which depends on the file.
+    step = max(1, int((reference.size / BACKGROUND_SAMPLE) ** (1 / reference.ndim)))
+    sample = reference[(slice(None, None, step),) * reference.ndim]
+    values, counts = np.unique(sample[sample <= np.median(sample)], return_counts=True)
+    filling = values[(counts > max(1, BACKGROUND_SHARE * sample.size)) & (values < sample.max())]
+    return filling[0] if filling.size else reference.min()
+
+
+def _other_than(background: float, reference: np.ndarray) -> np.ndarray:
     values = reference.ravel(order="K")
-    tissue = values[values != 0]
-    return 0.0, _percentile(tissue, settings.percentile) if tissue.size else 0.0
+    return values[values != background]
 
 
 def _percentile(values: np.ndarray, percent: float) -> float:

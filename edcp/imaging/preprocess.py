@@ -1,28 +1,21 @@
 """From a scan to a network's input: the one preprocessing of the pipeline and of `edcp segment`."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 from PIL import Image
 
-from edcp.errors import blamed_on
-from edcp.imaging.geometry import (
-    Box,
-    bounding_box,
-    box_around,
-    box_centre,
-    box_sides,
-    oriented,
-    oriented_spacing,
-    resize,
-    resize_labels,
-    whole_box,
-)
-from edcp.imaging.intensity import scale_intensities
+from edcp.errors import InputError, blamed_on
+from edcp.imaging.channels import stacked
+from edcp.imaging.geometry import Box, bounding_box, box_around, box_centre, box_sides, oriented, whole_box
+from edcp.imaging.grid import Grid
+from edcp.imaging.intensity import scale_intensities, white_of
 from edcp.imaging.masks import labels_on_grid
 from edcp.imaging.read import read_mask, read_scan
 from edcp.imaging.scan import Scan
+from edcp.imaging.single_slice import for_layout
 from edcp.preprocessing import Preprocessing
 from edcp.tasks import Task
 
@@ -32,41 +25,52 @@ ALREADY_CROPPED_SHARE = 0.4
 
 @dataclass(frozen=True)
 class ProcessedCase:
-    """`images` is float32 (N, C, *size), `labels` uint8 (N, *size), `spacing` mm on the processed grid."""
+    """`images` is float32 (N, C, *size), `labels` uint8 (N, *size), `spacing` mm on the processed grid.
+
+    `has_sequences` says that the scan is a volume of several channels.
+    """
 
     images: np.ndarray
     labels: np.ndarray
     spacing: tuple[float, ...] | None
+    has_sequences: bool
 
 
-def process_case(image: Path, mask: Path, task: Task) -> ProcessedCase:
-    """Read and preprocess a labelled scan."""
-    settings = task.preprocessing
-    scan = read_scan(image)
+def process_case(image: Path, mask: Path, task: Task, channels: Sequence[Path] = ()) -> ProcessedCase:
+    """Read and preprocess a labelled scan. `channels` are the files of its further channels."""
+    settings, files = task.preprocessing, [image, *channels]
+    scan = stacked([for_layout(read_scan(file), settings.layout) for file in files], files)
     with blamed_on(image):
         require_layout(scan, settings)
     with blamed_on(mask):
-        labels = oriented(labels_on_grid(read_mask(mask), scan, task), scan.affine)
-        box = crop_box(labels.shape, settings, labels)
-        if settings.layout == "slices":
-            box = (slice(box[0].start, box[0].stop, settings.slice_step), *box[1:])
-        labels = labels[box]
-        labels = resize_labels(labels, _grid(labels, settings))
-        labels = labels if settings.layout == "slices" else labels[None]
-        kept = labels.any(axis=(1, 2)) if settings.labelled_slices_only else slice(None)
-        if not len(labels[kept]):
-            raise ValueError("no slice inside the crop is labelled, and labelled_slices_only keeps no other")
+        labels = labels_on_grid(read_mask(mask), scan, task)
     with blamed_on(image):
-        return ProcessedCase(network_input(scan, box, settings)[kept], labels[kept], _spacing(scan, box, settings))
+        upright = oriented(labels, scan.affine)
+        grid = Grid(scan, crop_box(upright.shape, settings, upright), settings, settings.slice_step)
+        images = _network_input(scan, grid, settings)
+    labels = grid.fit(grid.resampled_labels(grid.view(labels))).reshape(len(images), *images.shape[2:])
+    kept = labels.any(axis=(1, 2)) if settings.labelled_slices_only else slice(None)
+    if not len(labels[kept]):
+        raise InputError(f"{mask}: no slice inside the crop is labelled, and labelled_slices_only keeps no other")
+    spacing = None if grid.spacing is None else tuple(grid.spacing.tolist())
+    return ProcessedCase(images[kept], labels[kept], spacing, scan.is_volume and _channel_count(scan) > 1)
 
 
 def require_layout(scan: Scan, settings: Preprocessing) -> None:
     if scan.is_volume == (settings.layout == "picture"):
         found, needed = ("a volume", "pictures") if scan.is_volume else ("a picture", "volumes")
         raise ValueError(f"this is {found}, but the task takes {needed}")
-    channels = scan.array.size // int(np.prod(scan.shape))
-    if channels not in (1, settings.channels) and (scan.affine is not None or settings.channels != 1):
-        raise ValueError(f"the image has {channels} channels, but the task takes {settings.channels}")
+    count, names = _channel_count(scan), settings.channel_names
+    to_grey = not scan.is_volume and (count, settings.channels) == (3, 1)
+    if count != settings.channels and not to_grey and not (count == 1 and settings.repeats_grey):
+        advice = ""
+        if names[1:]:
+            advice = f": give a file for each of {', '.join(names)}"
+        elif count == 1:
+            advice = "; a task's channel_names lets sequences come in a file each, and repeat_grey lets one fill all"
+        raise ValueError(
+            f"the image has {count} channel{'s' * (count > 1)}, but the task takes {settings.channels}{advice}"
+        )
 
 
 def crop_box(shape: tuple[int, ...], settings: Preprocessing, labels: np.ndarray | None = None) -> Box:
@@ -85,41 +89,35 @@ def crop_box(shape: tuple[int, ...], settings: Preprocessing, labels: np.ndarray
 
 def network_input(scan: Scan, box: Box, settings: Preprocessing) -> np.ndarray:
     """The box of the oriented scan as float32 (N, C, *size)."""
-    crop = oriented(scan.array, scan.affine)[box]
-    if crop.ndim == len(box):
-        channels = resize(crop, _grid(crop, settings))[None]
-    elif scan.affine is None and crop.dtype == np.uint8:
-        channels = _resize_colour(crop, _grid(crop, settings))
+    return _network_input(scan, Grid(scan, box, settings), settings)
+
+
+def _network_input(scan: Scan, grid: Grid, settings: Preprocessing) -> np.ndarray:
+    crop, sliced = grid.view(scan.array), settings.layout == "slices"
+    if _channel_count(scan) == 1:
+        channels = grid.resampled(crop)[None]
+    elif not scan.is_volume and crop.dtype == np.uint8 and crop.shape[-1] == 3:
+        channels = _resize_colour(crop, grid.after.tolist())
     else:
-        channels = np.stack([resize(channel, _grid(crop, settings)) for channel in np.moveaxis(crop, -1, 0)])
+        channels = np.stack([grid.resampled(channel) for channel in np.moveaxis(crop, -1, 0)])
     if len(channels) > settings.channels:
         channels = np.einsum("c,c...->...", LUMA, channels)[None]
     elif len(channels) < settings.channels:
         channels = channels.repeat(settings.channels, axis=0)
-    images = np.ascontiguousarray(channels.swapaxes(0, 1)) if settings.layout == "slices" else channels[None]
     # Slices are scaled by their whole volume, so that the crop and the slice step do not change them.
-    scale_intensities(images, scan.array if settings.layout == "slices" else images, scan.full_scale, settings)
-    if scan.array.dtype.kind == "f" and not np.isfinite(images).all():
+    reference = np.moveaxis(scan.array.reshape(*scan.shape, -1), -1, 0) if sliced else channels
+    scale_intensities(channels, reference, white_of(scan, settings), settings)
+    if scan.array.dtype.kind == "f" and not np.isfinite(channels).all():
         raise ValueError("the image holds values too large for float32")
-    return images
+    channels = grid.fit(channels)
+    return np.ascontiguousarray(channels.swapaxes(0, 1)) if sliced else channels[None]
 
 
-def _grid(crop: np.ndarray, settings: Preprocessing) -> tuple[int, ...]:
-    if settings.size is None:
-        return crop.shape[: 2 if settings.layout == "picture" else 3]
-    return (len(crop), *settings.size) if settings.layout == "slices" else settings.size
+def _channel_count(scan: Scan) -> int:
+    return scan.array.size // int(np.prod(scan.shape))
 
 
-def _resize_colour(crop: np.ndarray, size: tuple[int, ...]) -> np.ndarray:
+def _resize_colour(crop: np.ndarray, size: Sequence[int]) -> np.ndarray:
     """Pillow resizes three bytes a pixel in a third of the time of three planes of floats."""
     picture = Image.fromarray(crop).resize((size[1], size[0]), Image.Resampling.BILINEAR)
     return np.array([np.asarray(band) for band in picture.split()], np.float32)
-
-
-def _spacing(scan: Scan, box: Box, settings: Preprocessing) -> tuple[float, ...] | None:
-    spacing = oriented_spacing(scan)
-    if spacing is None:
-        return None
-    between_slices = [settings.slice_step] if settings.layout == "slices" else []
-    in_grid = box_sides(box)[len(between_slices) :] / settings.size
-    return tuple((spacing * [*between_slices, *in_grid]).tolist())

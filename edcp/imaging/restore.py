@@ -1,66 +1,58 @@
-"""The way back from a network's regions to labels on the scan's own grid."""
+"""The way back from a network's logits to labels on the scan's own grid."""
 
 import numpy as np
-from PIL import Image
 
-from edcp.imaging.geometry import Box, bounding_box, oriented
+from edcp.imaging.geometry import Box, bounding_box, interpolated
+from edcp.imaging.grid import Grid
+from edcp.imaging.painting import Exclusive, Overlapping
 from edcp.imaging.scan import Scan
 from edcp.tasks import Task
 
-FULL = 255
-
-Window = tuple[float, float, float, float]
+VALUES_AT_ONCE = 2**18
 
 
-def restore_labels(regions: np.ndarray, scan: Scan, box: Box, task: Task) -> np.ndarray:
-    """Turn the predicted regions (N, R, *size) of a box into uint8 labels on the scan's own grid.
+def restore_labels(logits: np.ndarray, scan: Scan, box: Box, task: Task) -> np.ndarray:
+    """Turn the logits (N, K, *size) of a box into uint8 labels on the scan's own grid.
 
-    Each region is resized linearly as a share of 255, one plane at a time: a large CT would take gigabytes at once.
+    Probabilities are resampled linearly, and then cut. That is done a plane at a time and only near what was found:
+    a large CT would take gigabytes at once.
     """
     labels = np.zeros(scan.shape, np.uint8, order="C" if scan.affine is None else "F")
-    planes = labels[box][None] if scan.affine is None else oriented(labels, scan.affine)[box]
-    shares = regions * np.uint8(FULL)
-    if task.preprocessing.layout == "volume":
-        by_region = [_resized(region.reshape(len(region), -1), (len(planes), region[0].size)) for region in shares[0]]
-        shares = np.stack(by_region, axis=1).reshape(len(planes), -1, *regions.shape[-2:])
-    paint = _paint_exclusive if task.activation == "softmax" else _paint_overlapping
-    for plane, small in zip(planes, shares, strict=True):
-        if found := bounding_box(small.any(axis=0)):
-            part, source = _reach(found, small.shape[1:], plane.shape)
-            plane[part] = paint(np.stack([_resized(share, plane[part].shape, source) for share in small]), task)
+    grid = Grid(scan, box, task.preprocessing)
+    by_output = logits.swapaxes(0, 1) if task.preprocessing.layout == "slices" else logits[0]
+    kept, fitted = grid.shared()
+    by_output, planes = by_output[:, *fitted], grid.view(labels)
+    places = [grid.places(axis) for axis in range(planes.ndim)]
+    seen = [_between(along, part.start - 0.5, part.stop - 0.5) for along, part in zip(places, kept, strict=True)]
+    places = [
+        along[at].clip(part.start, part.stop - 1) - part.start
+        for along, at, part in zip(places, seen, kept, strict=True)
+    ]
+    planes = planes[*seen]
+    if scan.affine is None:
+        planes, by_output, places = planes[None], by_output[:, None], [np.zeros(1), *places]
+    painter = (Exclusive if task.activation == "softmax" else Overlapping)(task, by_output)
+    for plane, depth in zip(planes, places[0], strict=True):
+        near = slice(int(depth), int(np.ceil(depth)) + 1)
+        if found := bounding_box(painter.found[near].max(axis=0)):
+            _paint(plane, painter, by_output[:, near], found, [np.array([depth % 1]), *places[1:]])
     return labels
 
 
-def _reach(box: Box, old: tuple[int, ...], new: tuple[int, ...]) -> tuple[Box, Window]:
-    """The part of a resized plane that a box of the old plane can colour, and where that part lies in the old one."""
-    zoom = np.divide(new, old)
-    starts = np.maximum(np.floor([part.start - 1 for part in box] * zoom) - 1, 0).astype(int)
-    stops = np.minimum(np.ceil([part.stop + 1 for part in box] * zoom) + 1, new).astype(int)
-    (top, left), (bottom, right) = starts * old / new, stops * old / new
-    return tuple(map(slice, starts, stops)), (left, top, right, bottom)
+def _between(places: np.ndarray, low: float, high: float) -> slice:
+    return slice(*np.searchsorted(places, [low, high]))
 
 
-def _resized(share: np.ndarray, shape: tuple[int, ...], source: Window | None = None) -> np.ndarray:
-    if not share.any():
-        return np.zeros(shape, np.uint8)
-    return np.asarray(Image.fromarray(share).resize((shape[1], shape[0]), Image.Resampling.BILINEAR, source))
-
-
-def _paint_exclusive(shares: np.ndarray, task: Task) -> np.ndarray:
-    """The largest share wins, and the background has what the regions leave."""
-    labels = np.zeros_like(shares[0])
-    best = FULL - shares.sum(axis=0, dtype=np.int16)
-    for share, members in zip(shares, task.regions.values(), strict=True):
-        labels[share > best] = min(members)
-        np.maximum(best, share, out=best)
-    return labels
-
-
-def _paint_overlapping(shares: np.ndarray, task: Task) -> np.ndarray:
-    """A pixel takes the most specific label all of whose regions were predicted there."""
-    inside = shares > FULL // 2
-    holders = {label: [label in members for members in task.regions.values()] for label in task.labels}
-    labels = np.zeros_like(shares[0])
-    for label in sorted(holders, key=lambda label: (sum(holders[label]), -label)):
-        labels[inside[holders[label]].all(axis=0)] = label
-    return labels
+def _paint(
+    plane: np.ndarray, painter: Exclusive | Overlapping, logits: np.ndarray, found: Box, places: list[np.ndarray]
+) -> None:
+    """Between voxels of the background there is only background, so all happens within one voxel of `found`."""
+    source = [slice(max(part.start - 1, 0), part.stop + 1) for part in found]
+    target = [_between(along, part.start - 1, part.stop) for along, part in zip(places[1:], found, strict=True)]
+    rows, columns = (along[to] - part.start for along, to, part in zip(places[1:], target, source, strict=True))
+    shares, outputs = painter.contenders(logits[:, :, *source])
+    shares = interpolated(interpolated(shares, 1, places[0])[:, 0], 2, columns)
+    shares = np.ascontiguousarray(shares)
+    band = VALUES_AT_ONCE // (len(outputs) * len(columns) + 1) + 1
+    for top in range(0, len(rows), band):
+        plane[*target][top : top + band] = painter.labels(interpolated(shares, 1, rows[top : top + band]), outputs)

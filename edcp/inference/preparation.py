@@ -5,14 +5,12 @@ from functools import partial
 from typing import NamedTuple
 
 import numpy as np
-import torch
 from torch import nn
 
 from edcp.imaging.geometry import Box
 from edcp.imaging.preprocess import network_input
 from edcp.imaging.restore import restore_labels
 from edcp.imaging.scan import Scan
-from edcp.networks import outputs
 from edcp.networks.importers.kinds import importer
 from edcp.networks.importers.origin import Origin
 from edcp.tasks import Task
@@ -39,7 +37,6 @@ def preparer_for(model: nn.Module) -> Preparer:
 
 
 def _by_task(task: Task, scan: Scan, box: Box) -> Prepared:
-    def restore(logits: np.ndarray) -> np.ndarray:
-        return restore_labels(outputs.regions(torch.from_numpy(logits), task.activation).numpy(), scan, box, task)
-
-    return Prepared(network_input(scan, box, task.preprocessing), restore)
+    return Prepared(
+        network_input(scan, box, task.preprocessing), partial(restore_labels, scan=scan, box=box, task=task)
+    )

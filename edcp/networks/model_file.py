@@ -19,7 +19,7 @@ from edcp.networks.built_in import NETWORKS, build_network
 from edcp.networks.importers.kinds import rebuild
 from edcp.networks.importers.origin import Choices, Origin, construct, described
 from edcp.networks.importers.weights import fill
-from edcp.tasks import Task, load_task
+from edcp.tasks import TUMOUR_REGIONS, Task, load_task
 
 VERSION = 2
 # A module's name cannot be empty, so no weight's name begins with a dot.
@@ -114,8 +114,13 @@ def _opened(path: Path) -> Iterator[tuple[dict[str, Any], Task, safe_open]]:
 
 
 def _first_task(header: dict[str, Any]) -> dict[str, Any]:
-    """Version 1 trained every 2D network on mirror images, and let a grey volume fill the default three channels."""
+    """Version 1 trained every 2D network on mirror images, and let a grey volume fill the default three channels.
+
+    Its percentiles took 0 for the background. BraTS's background is 0, so there it may as well be found.
+    """
     task, preprocessing = header["task"], header["task"]["preprocessing"]
+    if preprocessing["intensity"] == "percentile" and list(task["regions"]) != list(TUMOUR_REGIONS):
+        preprocessing["from_zero"] = True
     if preprocessing["layout"] == "volume":
         grey = {"repeat_grey": True} if preprocessing["channels"] == 3 else {}
         return task | {"preprocessing": preprocessing | grey}

@@ -5,11 +5,11 @@ from pathlib import Path
 from typing import Any
 
 from pydantic import ValidationError
-from ruamel.yaml import YAML, YAMLError
 
 from edcp.errors import InputError
 from edcp.pipeline.schema import Config
 from edcp.tasks import TASKS
+from edcp.yaml_file import read_yaml
 
 Layer = dict[str, Any]
 # At the top, these keys are for every task.
@@ -62,14 +62,7 @@ def _on_tuning_cases(config: Config) -> Layer:
 
 
 def _read(path: Path) -> Layer:
-    """As YAML 1.2, like DVC: 1e-3 is a number, and a key that is written twice is an error."""
-    try:
-        layer = YAML(typ="safe").load(path) or {}
-    except YAMLError as error:
-        raise InputError(f"{path}: {error}") from None
-    if not isinstance(layer, dict):
-        raise InputError(f"{path}: must hold keys and values, such as `preset: demo`")
-    return layer
+    return read_yaml(path, "preset: demo")
 
 
 def _preset_file(name: object, folder: Path) -> Path:

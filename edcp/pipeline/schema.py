@@ -11,7 +11,7 @@ from edcp.evaluation.experiments import Experiment, Several
 from edcp.evaluation.settings import Name, Row
 from edcp.settings import Settings
 from edcp.tasks import Task
-from edcp.training.settings import Training
+from edcp.training.settings import Training, require_trainable
 
 LISTS_OF_ROWS = ("rows", "once")
 
@@ -44,6 +44,7 @@ class TaskConfig(Settings):
 
     @model_validator(mode="after")
     def check(self) -> Self:
+        require_trainable(self.task)
         if "recipe" in self.training.model_fields_set:
             raise ValueError("training.recipe is chosen by each experiment, with its `recipes`")
         if clash := {row.group for row in self.rows.values()} & set(self.rows):

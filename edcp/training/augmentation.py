@@ -69,7 +69,7 @@ class Augmentation:
         return x + noise * x.std(_space(x), keepdim=True) * self._each(x, 0, 0.1)
 
     def _blur(self, x: Tensor) -> Tensor:
-        strength = self._each(x, 0.2, 0.7)
+        strength = self._each(x, 0.2, 0.5)
         for axis in _space(x):
             longer = torch.cat([x.narrow(axis, 0, 1), x, x.narrow(axis, -1, 1)], axis)
             x = x.lerp((longer.narrow(axis, 0, x.shape[axis]) + longer.narrow(axis, 2, x.shape[axis])) / 2, strength)

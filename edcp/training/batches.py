@@ -18,10 +18,13 @@ class Batches:
         self.samples = [(name, slice(row, row + 1)) for name in cases for row in range(store.length(name))]
 
     def __call__(self, step: int) -> tuple[Tensor, Tensor]:
+        chosen = self.chosen(step)
+        return self._joined(self.store.images, chosen), self._joined(self.store.labels, chosen)
+
+    def chosen(self, step: int) -> list[tuple[str, slice]]:
         count = len(self.samples)
         places = (divmod(place, count) for place in range(step * self.size, (step + 1) * self.size))
-        chosen = [self.samples[_order(self.seed, epoch, count)[index]] for epoch, index in places]
-        return self._joined(self.store.images, chosen), self._joined(self.store.labels, chosen)
+        return [self.samples[_order(self.seed, epoch, count)[index]] for epoch, index in places]
 
     def _joined(self, read: Callable[..., np.ndarray], chosen: list[tuple[str, slice]]) -> Tensor:
         like = torch.from_numpy(read(chosen[0][0], slice(0)))  # no rows: only their shape and type

@@ -1,4 +1,4 @@
-"""Recording what a model's training crops looked like."""
+"""Recording what a model's training cases looked like."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -11,6 +11,14 @@ from edcp.preprocessing import TEMPLATE_SIDE, Calibration
 from edcp.tasks import Task
 
 MOST_CASES = 64
+
+
+def as_trained(task: Task, store: Path, cases: Sequence[str]) -> Task:
+    """The calibrated task. If its three channels were always three sequences, one may never fill them."""
+    with CaseStore(store) as processed:
+        if task.preprocessing.repeats_grey and all(map(processed.has_sequences, cases)):
+            task = task.preprocessed(repeat_grey=False)
+    return calibrated(task, store, cases)
 
 
 def calibrated(task: Task, store: Path, cases: Sequence[str]) -> Task:
@@ -37,4 +45,4 @@ def calibrated(task: Task, store: Path, cases: Sequence[str]) -> Task:
         millimetres=np.median(extents, axis=0).tolist() if extents else None,
         template=np.mean(thumbnails, axis=0, dtype=float).round(3).ravel().tolist() if thumbnails else None,
     )
-    return task.model_copy(update={"preprocessing": settings.model_copy(update={"calibration": calibration})})
+    return task.preprocessed(calibration=calibration)

@@ -21,9 +21,10 @@ from edcp.parallel import map_ahead
 from edcp.progress import progress
 from edcp.tasks import Task
 from edcp.training.batches import Batches
-from edcp.training.calibration import calibrated
+from edcp.training.calibration import as_trained
 from edcp.training.checkpoint import Checkpoint
-from edcp.training.settings import Training
+from edcp.training.patches import Patches
+from edcp.training.settings import Training, require_trainable
 from edcp.training.trainer import Trainer
 
 IMAGENET = "timm/resnet34.tv_in1k"
@@ -42,12 +43,14 @@ def train(
     """Train on `cases`, going on from a checkpoint beside `out` if it is of the same settings, data and `code`."""
     if not cases:
         raise InputError(f"{store}: there is no case to train on")
+    require_trainable(task)
     chosen, encoder = choose_device(device), _encoder_file(task, training.encoder)
     digests = [file_digest(path) for path in (store, encoder) if path]
     key = json.dumps([task.model_dump(), training.model_dump(), cases, digests, code])
     # The lock is for a job that outlived its killed scheduler.
     with CaseStore(store) as processed, FileLock(out.with_name(f".resume.{out.name}.lock")) as lock:
-        batches = Batches(processed, cases, training.batch_size, training.seed, chosen.type == "cuda")
+        drawing = (processed, cases, training.batch_size, training.seed, chosen.type == "cuda")
+        batches = Patches(*drawing, task.windows.size) if task.windows else Batches(*drawing)
         steps = math.ceil(training.epochs * len(batches.samples) / batches.size) if training.epochs else training.steps
         trainer = Trainer(_untrained(task, training.seed, encoder), task, training, steps, chosen)
         checkpoint = Checkpoint(out, key, trainer.model, trainer.optimiser)
@@ -60,7 +63,7 @@ def train(
             raise InputError(f"{out}: training diverged; lower the learning rate from {training.learning_rate}")
         record = training.model_dump(exclude={"epochs"}) | {"steps": steps, "precision": trainer.precision}
         record["encoder"] = Path(training.encoder).name
-        save_model(trainer.model, out, calibrated(task, store, cases), record)
+        save_model(trainer.model, out, as_trained(task, store, cases), record)
         checkpoint.path.unlink(missing_ok=True)
         Path(lock.lock_file).unlink()
 

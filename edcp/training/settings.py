@@ -4,7 +4,9 @@ from typing import Literal
 
 from pydantic import NonNegativeInt, PositiveFloat, PositiveInt
 
+from edcp.errors import InputError
 from edcp.settings import Settings
+from edcp.tasks import Task
 
 
 class Training(Settings):
@@ -22,3 +24,8 @@ class Training(Settings):
     learning_rate: PositiveFloat = 1e-3
     encoder: str = "imagenet"
     seed: NonNegativeInt = 0
+
+
+def require_trainable(task: Task) -> None:
+    if not (task.preprocessing.size or task.windows):
+        raise InputError("training needs inputs of one size: give the task windows, or its preprocessing a size")

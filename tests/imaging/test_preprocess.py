@@ -20,6 +20,7 @@ from edcp.imaging.scan import Scan
 from edcp.preprocessing import Preprocessing
 from edcp.tasks import TASKS
 from edcp.training.calibration import calibrated
+from edcp.training.loss import targets
 
 RANDOM = np.random.default_rng(0)
 VOLUME = RANDOM.uniform(1, 100, (20, 24, 16)).astype(np.float32)
@@ -65,8 +66,8 @@ def test_every_orientation_gives_one_input_and_gets_its_own_mask_back(task):
         inputs.append(network_input(scan, box, task.preprocessing))
         seen = resize_labels(upright[box], (*inputs[-1].shape[:1], *task.preprocessing.size)[-3:])
         seen = seen.reshape(-1, *task.preprocessing.size)
-        regions = np.stack([np.isin(seen, members) for members in task.regions.values()], axis=1)
-        assert np.array_equal(restore_labels(regions, scan, box, task), truth)
+        logits = 20 * targets(torch.from_numpy(seen.copy()), task).numpy() - 10
+        assert np.array_equal(restore_labels(logits, scan, box, task), truth)
     assert all(np.array_equal(other, inputs[0]) for other in inputs)
 
 
@@ -132,7 +133,7 @@ def test_a_blank_picture_stays_finite(intensity):
 
 def test_a_volume_of_several_sequences_keeps_them_as_channels(tmp_path):
     paths = write_volumes(tmp_path, np.stack([VOLUME, VOLUME / 2], axis=-1))
-    images = process_case(*paths, task_like("brats", size=(8, 8), channels=2)).images
+    images = process_case(*paths, task_like("brats", size=(8, 8), channels=2, from_zero=True)).images
     np.testing.assert_allclose(images[:, 0], 2 * images[:, 1], rtol=1e-5)
     with pytest.raises(InputError, match="2 channels, but the task takes 1"):
         process_case(*paths, TASKS["brats"])
@@ -149,19 +150,6 @@ def test_a_volume_of_several_sequences_keeps_them_as_channels(tmp_path):
 def test_a_mask_that_does_not_fit_is_refused(tmp_path, change, cause):
     with pytest.raises(InputError, match=rf"mask\.nii: .*{cause}"):
         process_case(*write_volumes(tmp_path, **change), TASKS["brats"])
-
-
-@pytest.mark.parametrize("seed", range(8))
-def test_a_small_region_comes_back_as_if_the_whole_plane_were_resized(seed):
-    random = np.random.default_rng(seed)
-    shape, (top, left) = tuple(random.integers(9, 150, 2).tolist()), random.integers(0, 30, 2)
-    regions = np.zeros((1, 2, 32, 32), bool)
-    regions[0, 0, top : top + 9, left : left + 9] = True
-    regions &= random.random(regions.shape) < 0.8
-    whole = np.asarray(Image.fromarray(regions[0, 0] * np.uint8(255)).resize(shape[::-1], Image.Resampling.BILINEAR))
-    labels = restore_labels(regions, Scan(np.zeros(shape)), (slice(0, shape[0]), slice(0, shape[1])), TASKS["fundus"])
-    decided = np.abs(whole - 127.5) > 1
-    assert labels.any() and np.array_equal(labels[decided], whole[decided] > 127)
 
 
 def test_empty_slices_and_a_store_compressed_with_lzf_are_read_whole(tmp_path):
@@ -205,7 +193,7 @@ def test_a_store_that_is_cut_while_open_is_named(tmp_path, name):
 @pytest.mark.parametrize("dtype", [np.uint8, np.int16, np.int32, np.float32])
 @pytest.mark.parametrize("percent", [0.1, 50, 99.5, 100])
 def test_the_percentile_is_numpys(dtype, percent):
-    settings = task_like("brats", percentile=percent).preprocessing
+    settings = task_like("brats", percentile=percent, from_zero=True).preprocessing
     for count in (1, 2, 7, 5000):
         volume = np.pad(np.random.default_rng(count).uniform(1, 250, count).astype(dtype), 3)
         images = np.ones((1, 1, 1, 1), np.float32)

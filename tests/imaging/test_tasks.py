@@ -44,6 +44,13 @@ def test_a_wrong_task_is_refused_with_its_cause(tmp_path, change, cause):
         load_task(tmp_path / "task.yaml")
 
 
+@pytest.mark.parametrize("regions", ["regions: {a: [1]}\nregions: {b: [2]}", "regions:\n  a: [1]\n  a: [2]"])
+def test_a_repeated_key_is_refused(tmp_path, regions):
+    (tmp_path / "task.yaml").write_text(f"{regions}\npreprocessing: {{size: [8, 8]}}")
+    with pytest.raises(InputError, match=r"task\.yaml.*duplicate key"):
+        load_task(tmp_path / "task.yaml")
+
+
 def test_an_unknown_name_lists_the_known():
     with pytest.raises(InputError, match="fundus, brats"):
         load_task("fundis")

@@ -63,3 +63,11 @@ def test_the_learning_rate_follows_torchs_schedule(optimiser):
         assert trainer.learning_rate(step) == pytest.approx(schedule.get_last_lr()[0], abs=0.03)
         plain.step()
         schedule.step()
+
+
+@pytest.mark.parametrize("shape", [(2, 12, 12), (1, 8, 8, 8)])
+def test_moderate_augmentation_changes_about_two_images_in_three_and_keeps_them_recognisable(shape):
+    images = noise(200, *shape) + torch.linspace(-2, 2, shape[-1])
+    changed = augmentation().moderate(images).flatten(1)
+    assert 110 < (changed != images.flatten(1)).any(1).sum() < 155
+    assert torch.cosine_similarity(changed, images.flatten(1)).min() > 0.9

@@ -65,6 +65,13 @@ class Rows:
                 raise ValueError("the file is truncated")
         return out
 
+    def part(self, row: int, box: tuple[slice, ...]) -> np.ndarray:
+        """A box of one row's last axes. Of a volume, the rest is not read."""
+        where = (slice(None),) * (len(self.shape) - 1 - len(box)) + box
+        if self._places is not None:
+            return self.read(slice(row, row + 1))[0][where]
+        return self._file[self._name][row, *where]
+
     def _inflated(self, size: int, start: int, like: np.ndarray) -> np.ndarray | int:
         if not size:
             return 0  # a row of zeros is not stored

@@ -9,6 +9,7 @@ import numpy as np
 from edcp.datasets.manifests.rows import Compressed, Rows, compressed, write_rows
 from edcp.errors import InputError, blamed_on
 from edcp.files import written_whole
+from edcp.imaging.geometry import Box
 from edcp.imaging.preprocess import process_case
 from edcp.parallel import in_parallel
 from edcp.tasks import Task
@@ -22,24 +23,24 @@ VERSION = 1
 def write_store(cases: "list[Case]", task: Task, path: Path, workers: int = 1) -> None:
     """Preprocess the cases on `workers` threads, holding only a few in memory."""
 
-    def prepare(case: "Case") -> tuple[dict[str, np.ndarray | Compressed], tuple[float, ...] | None]:
+    def prepare(case: "Case") -> tuple[dict[str, np.ndarray | Compressed], dict[str, object]]:
         processed = process_case(case.image, case.mask, task)
         arrays = {"images": processed.images, "labels": processed.labels}
         # Slices are mostly empty and shrink several times; photographs would only become slower to read.
         sliced = task.preprocessing.layout == "slices"
-        return {name: compressed(array) if sliced else array for name, array in arrays.items()}, processed.spacing
+        notes: dict[str, object] = {"spacing": processed.spacing, "has_sequences": processed.has_sequences}
+        return {name: compressed(array) if sliced else array for name, array in arrays.items()}, notes
 
     prepared = in_parallel(prepare, cases, "Preprocessing", workers)
     with written_whole(Path(path)) as partial, h5py.File(partial, "w", locking=False) as file:
         file.attrs["version"] = VERSION
         file["names"] = np.array([case.name for case in cases], h5py.string_dtype())
         file["patients"] = np.array([case.patient for case in cases], h5py.string_dtype())
-        for index, (arrays, spacing) in enumerate(prepared):
+        for index, (arrays, notes) in enumerate(prepared):
             group = file.create_group(f"cases/{index}")
             for name, array in arrays.items():
                 write_rows(group, name, array)
-            if spacing:
-                group.attrs["spacing"] = spacing
+            group.attrs.update({name: note for name, note in notes.items() if note})
 
 
 class CaseStore:
@@ -78,6 +79,13 @@ class CaseStore:
         spacing = self._file[f"cases/{self._index(name)}"].attrs.get("spacing")
         return None if spacing is None else tuple(spacing.tolist())
 
+    def has_sequences(self, name: str) -> bool:
+        return "has_sequences" in self._file[f"cases/{self._index(name)}"].attrs
+
+    def shape(self, name: str) -> tuple[int, ...]:
+        """(N, C, *size)"""
+        return self._array(name, "images").shape
+
     def length(self, name: str) -> int:
         return self._array(name, "labels").shape[0]
 
@@ -90,6 +98,11 @@ class CaseStore:
         """uint8 (N, *size)"""
         with blamed_on(self._path):
             return self._array(name, "labels").read(rows, out)
+
+    def patch(self, name: str, row: int, box: Box) -> tuple[np.ndarray, np.ndarray]:
+        """The image (C, *sides) and labels (*sides) of a box in one row."""
+        with blamed_on(self._path):
+            return self._array(name, "images").part(row, box), self._array(name, "labels").part(row, box)
 
     def _array(self, name: str, kind: str) -> Rows:
         if (name, kind) not in self._arrays:

@@ -1,0 +1,97 @@
+"""Cases whose channels come in a file each: which files make a case, and stacking them."""
+
+import re
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from edcp.errors import blamed_on
+from edcp.imaging.masks import on_grid
+from edcp.imaging.scan import Scan, require_within_limit
+
+# BraTS renamed its sequences in 2023.
+SYNONYMS = ({"t1", "t1n"}, {"t1ce", "t1c", "t1gd"}, {"t2", "t2w"}, {"flair", "t2f"})
+
+
+class Group(NamedTuple):
+    """The files of one case, by their places among those given. Without a `problem` they are in the channels' order.
+
+    `name` is what their names share, which is nothing in a folder of `t1.nii` and `t2.nii`.
+    """
+
+    name: str
+    members: tuple[int, ...]
+    problem: str | None = None
+
+
+def group_channels(stems: Sequence[Path], names: Sequence[str]) -> tuple[list[Group], list[int]]:
+    """The cases among `stems`, which are paths with no suffix, and the places of those that name no channel.
+
+    A channel's file ends in its name, as `case_t1ce` does, or in its number, as nnU-Net's `case_0000`.
+    """
+    endings = _endings(names)
+    pattern = re.compile(rf"(?:(.*?)[-_. ])??({'|'.join(map(re.escape, endings))}|0\d{{3}})", re.IGNORECASE)
+    cases: dict[tuple[Path, str], dict[int, list[int]]] = defaultdict(lambda: defaultdict(list))
+    others = []
+    for place, stem in enumerate(stems):
+        if found := pattern.fullmatch(stem.name):
+            ending = found[2].lower()
+            cases[stem.parent, found[1] or ""][endings[ending] if ending in endings else int(ending)].append(place)
+        else:
+            others.append(place)
+    groups = []
+    for (_, name), places in cases.items():
+        members = tuple(place for channel in sorted(places) for place in places[channel])
+        if len(names) == 1 and 0 not in places:
+            others += members  # patient_0001 and patient_0002 are two patients
+        else:
+            files = {channel: [stems[place].name for place in places[channel]] for channel in places}
+            groups.append(Group(name, members, _problem(files, names)))
+    return groups, sorted(others)
+
+
+def stacked(scans: Sequence[Scan], paths: Sequence[Path]) -> Scan:
+    """One scan on the grid of the first, with a channel for each."""
+    if len(scans) == 1:
+        return scans[0]
+    channels: list[np.ndarray] = []
+    for scan, path in zip(scans, paths, strict=True):
+        with blamed_on(path):
+            require_within_limit((*scan.shape, len(scans)))
+            if scan.array.shape != scan.shape:
+                raise ValueError("this file must hold one channel of its case, but holds several")
+            try:
+                values = on_grid(scan, scans[0])
+            except ValueError as error:
+                raise ValueError(f"does not lie on the grid of {paths[0]}; register and resample it first") from error
+            for earlier, other in zip(channels, paths, strict=False):
+                if _equal(earlier, values) and values.any():
+                    raise ValueError(f"holds the same values as {other}, which is another channel of its case")
+            channels.append(values)
+    # Each channel stays in one piece of memory.
+    return replace(scans[0], array=np.stack([values.T for values in channels]).T)
+
+
+def _equal(first: np.ndarray, second: np.ndarray) -> bool:
+    middle = (..., first.shape[-1] // 2)
+    return np.array_equal(first[middle], second[middle]) and np.array_equal(first, second)
+
+
+def _endings(names: Sequence[str]) -> dict[str, int]:
+    own = {name.lower(): channel for channel, name in enumerate(names)}
+    return {other: own[name] for same in SYNONYMS for name in sorted(same & set(own)) for other in same} | own
+
+
+def _problem(files: dict[int, list[str]], names: Sequence[str]) -> str | None:
+    if missing := [f"{name} (_{channel:04})" for channel, name in enumerate(names) if channel not in files]:
+        return f"its case has no file for {', '.join(missing)}"
+    for channel, found in files.items():
+        if channel >= len(names):
+            return f"{found[0]} is a channel too many; the model takes {', '.join(names)}"
+        if len(found) > 1:
+            return f"its case has several files for {names[channel]}: {', '.join(found)}"
+    return None
