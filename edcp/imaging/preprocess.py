@@ -104,9 +104,11 @@ def _network_input(scan: Scan, grid: Grid, settings: Preprocessing) -> np.ndarra
         channels = np.einsum("c,c...->...", LUMA, channels)[None]
     elif len(channels) < settings.channels:
         channels = channels.repeat(settings.channels, axis=0)
+    if black := 0 if scan.is_volume or settings.window else scan.black:
+        channels -= black
     # Slices are scaled by their whole volume, so that the crop and the slice step do not change them.
     reference = np.moveaxis(scan.array.reshape(*scan.shape, -1), -1, 0) if sliced else channels
-    scale_intensities(channels, reference, white_of(scan, settings), settings)
+    scale_intensities(channels, reference, white_of(scan, settings) - black, settings)
     if scan.array.dtype.kind == "f" and not np.isfinite(channels).all():
         raise ValueError("the image holds values too large for float32")
     channels = grid.fit(channels)

@@ -16,6 +16,7 @@ class Scan:
     """A picture is (H, W) or (H, W, 3). A volume is (X, Y, Z) or (X, Y, Z, C), and its affine leads to RAS space.
 
     `white` is the value of white where the file states one, as DICOM does with 12 bits stored in 16.
+    `black` is not zero where a DICOM picture is signed, or has an intercept.
     `header` holds the fields that place a NIfTI file, for its mask to repeat. `is_flat` marks a file of two axes.
     `slice_of` is the volume of one slice that a picture shows. `palette` has the colours of a mask's indices.
     """
@@ -24,6 +25,7 @@ class Scan:
     affine: np.ndarray | None = None
     unit: str = "mm"
     white: float | None = None
+    black: float = 0.0
     header: Mapping[str, np.ndarray] | None = None
     is_flat: bool = False
     slice_of: "Scan | None" = None

@@ -15,7 +15,7 @@ def for_layout(scan: Scan, layout: str) -> Scan:
     if channels and not (channels == (3,) and kind.kind == "u") and (channels, kind) != ((4,), np.uint8):
         return scan  # sequences or times, not colours
     pixels = np.ascontiguousarray(shown(scan.array, scan))
-    return settled_picture(Scan(pixels, white=scan.white, slice_of=scan))
+    return settled_picture(Scan(pixels, white=scan.white, black=scan.black, slice_of=scan))
 
 
 def shown(array: np.ndarray, scan: Scan) -> np.ndarray:

@@ -45,6 +45,8 @@ STORAGES = {
     "12 bits said to be 16": image(TWELVE, RADIOGRAPH),
     "identity": image(TWELVE, RADIOGRAPH, bits=12, RescaleSlope=1, RescaleIntercept=0),
     "slope": image(TWELVE, RADIOGRAPH, bits=12, RescaleSlope=0.3, RescaleIntercept=0),
+    "intercept": image(TWELVE, RADIOGRAPH, bits=12, RescaleSlope=2, RescaleIntercept=-1000),
+    "signed throughout": image(TWELVE.astype(np.int16) - 2048, RADIOGRAPH, bits=12),
     "negative slope": image(4095 - TWELVE, RADIOGRAPH, bits=12, RescaleSlope=-1, RescaleIntercept=4095),
     "inverted": image(4095 - TWELVE, RADIOGRAPH, "MONOCHROME1", bits=12),
     "signed": image(TWELVE.astype(np.int16), RADIOGRAPH, bits=13),

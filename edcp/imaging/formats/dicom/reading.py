@@ -33,11 +33,11 @@ def read_dicom(path: Path, series: Series | None, as_mask: bool) -> Scan:
             planes += planes_of(header, indices, is_picture=count == 1)
     if not as_mask:
         fill_padding(planes)
-    _black, white = (count == 1 and planes[0].extent) or (0.0, None)
+    black, white = (count == 1 and planes[0].extent) or (0.0, None)
     if not frames[0].position:
-        return Scan(planes[0].values, white=white)
+        return Scan(planes[0].values, white=white, black=black)
     order, affine = stack(frames)
-    return Scan(np.stack([planes[index].values for index in order]).swapaxes(0, 2), affine, white=white)
+    return Scan(np.stack([planes[index].values for index in order]).swapaxes(0, 2), affine, white=white, black=black)
 
 
 def _only_series(path: Path) -> Series:
