@@ -85,10 +85,11 @@ class Ledger:
 
     def put(self, entries: Iterable[Entry], overwriting: str = "") -> None:
         """With the entries, the call `overwriting` is noted as begun."""
+        rows = list(map(_columns, entries))
         with self._changing() as database:
             database.executemany(
                 "INSERT INTO entries VALUES (?, ?) ON CONFLICT (key) DO UPDATE SET entry = excluded.entry",
-                map(_columns, entries),
+                rows,
             )
             if overwriting:
                 database.execute("INSERT OR IGNORE INTO overwriting VALUES (?)", [overwriting])

@@ -1,8 +1,8 @@
-import csv
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
+from pathlib import Path
 
 import nibabel
 import numpy as np
@@ -10,63 +10,14 @@ import pytest
 import torch
 from PIL import Image
 from safetensors.torch import load_file
-from torch import nn
 
+from edcp import adapt
+from edcp.cli import segment as cli
 from edcp.errors import InputError
-from edcp.inference import resuming
 from edcp.networks.model_file import save_model
-from edcp.segmenting import cases, ledger
-from edcp.segmenting.run import Options, segment
+from edcp.segmenting.run import segment
 from edcp.tasks import Task
-
-PICTURES = Task(regions={"disc": [1, 2], "cup": [2]}, preprocessing={"size": [32, 32], "channels": 1})
-
-
-def thresholds(axes=2):
-    """A network whose two outputs are: brighter than 0.3, and brighter than 0.7."""
-    convolution, norm = (nn.Conv2d, nn.BatchNorm2d) if axes == 2 else (nn.Conv3d, nn.BatchNorm3d)
-    model = nn.Sequential(convolution(1, 2, 1, bias=False), norm(2))
-    nn.init.ones_(model[0].weight)
-    model[1].running_mean = torch.tensor([0.3, 0.7])
-    return model.eval()
-
-
-SOURCE = Options(method="source", constructor=thresholds, device="cpu", precision="float32")
-ADAPTING = replace(SOURCE, method="vptta")
-
-
-def eye():
-    labels = np.zeros((64, 96), np.uint8)
-    labels[12:52, 24:72], labels[20:36, 36:60] = 1, 2
-    return labels
-
-
-def write_picture(path, pixels=None):
-    path.parent.mkdir(parents=True, exist_ok=True)
-    Image.fromarray(eye() * 127 if pixels is None else pixels).save(path, "PNG")
-    return path
-
-
-def summary(folder):
-    with (folder / "summary.csv").open(encoding="utf-8", newline="") as file:
-        return list(csv.DictReader(file))
-
-
-def masks(folder):
-    return {path.name: path.read_bytes() for path in folder.rglob("*_mask.*")}
-
-
-@pytest.fixture
-def model(tmp_path):
-    save_model(thresholds(), tmp_path / "model.safetensors", PICTURES)
-    return tmp_path / "model.safetensors"
-
-
-@pytest.fixture
-def noise(tmp_path):
-    """Pictures whose masks change with the least change of the adapter."""
-    random = np.random.default_rng(0)
-    return [write_picture(tmp_path / f"in/{n}.png", random.integers(0, 255, (32, 32), np.uint8)) for n in range(6)]
+from tests.segmenting.samples import ADAPTING, PICTURES, SOURCE, eye, masks, summary, thresholds, write_picture
 
 
 def test_a_picture_gives_a_mask_on_its_grid_with_measures_scores_and_an_overlay(tmp_path, model):
@@ -108,32 +59,6 @@ def test_two_calls_with_a_state_give_the_masks_of_one(tmp_path, model, noise):
         assert segment(model, [tmp_path / "in"], tmp_path / name, replace(ADAPTING, state=state)) == (3, 3, [])
     assert masks(tmp_path / "one") == masks(tmp_path / "two") != masks(tmp_path / "forgetful")
     assert summary(tmp_path / "one") == summary(tmp_path / "two")
-
-
-@pytest.mark.parametrize("with_state", [True, False])
-@pytest.mark.parametrize(
-    ("owner", "step"), [(cases, "write_mask"), (ledger.Ledger, "put_waiting"), (ledger.Ledger, "confirm")]
-)
-@pytest.mark.parametrize("after", [True, False])
-def test_a_crash_at_any_step_changes_no_mask(tmp_path, model, noise, monkeypatch, owner, step, after, with_state):
-    segment(model, noise, tmp_path / "unbroken", ADAPTING)
-    options = replace(ADAPTING, state=tmp_path / "state" if with_state else None)
-    real, calls = getattr(owner, step), []
-
-    def crashing(*arguments):
-        calls.append(1)
-        if after or len(calls) != 3:
-            real(*arguments)
-        if len(calls) == 3:
-            raise KeyboardInterrupt
-
-    monkeypatch.setattr(resuming.Checkpoint, "due", True)
-    monkeypatch.setattr(owner, step, crashing)
-    with pytest.raises(KeyboardInterrupt):
-        segment(model, noise, tmp_path / "out", options)
-    assert segment(model, noise, tmp_path / "out", options).already_done > 0
-    assert masks(tmp_path / "out") == masks(tmp_path / "unbroken")
-    assert summary(tmp_path / "out") == summary(tmp_path / "unbroken")
 
 
 def test_calls_that_share_a_state_take_turns(tmp_path, model, noise):
@@ -295,3 +220,43 @@ def test_a_reference_from_another_subfolder_is_not_taken(tmp_path, model, scan, 
     segment(model, [tmp_path / "in"], tmp_path / "out", replace(SOURCE, references=tmp_path / "truth"))
     (row,) = (row for row in summary(tmp_path / "out") if row["input"].endswith("1.png"))
     assert bool(row["reference"]) == paired
+
+
+def test_a_methods_options_are_part_of_what_a_mask_was_made_by(tmp_path, model, noise):
+    def norm(**options):
+        return replace(SOURCE, method="norm", method_options=options)
+
+    segment(model, noise, tmp_path / "plain", norm())
+    segment(model, noise, tmp_path / "out", norm(share="0.125"))
+    assert masks(tmp_path / "out") != masks(tmp_path / "plain")
+    assert summary(tmp_path / "out")[0]["options"] == "share=0.125"
+    assert segment(model, noise, tmp_path / "out", norm(share=0.125)) == (0, 6, [])
+    assert segment(model, noise, tmp_path / "plain", norm(**adapt(thresholds(), "norm").options)) == (0, 6, [])
+    with pytest.raises(InputError, match=r"other settings \(norm, share=0.125"):
+        segment(model, noise, tmp_path / "out", norm())
+
+
+@pytest.mark.parametrize(
+    ("given", "cause"), [(["shar=1"], "it has share"), (["share"], "NAME=VALUE"), (["share=1", "share=0"], "twice")]
+)
+def test_a_mistyped_option_is_refused_before_the_model_is_opened(given, cause):
+    with pytest.raises(InputError, match=cause):
+        cli.segment(Path("no model"), [], Path("out"), method="norm", option=given)
+
+
+def test_a_row_that_no_longer_holds_says_why(tmp_path, model, noise):
+    out = tmp_path / "out"
+    write_picture(tmp_path / "truth/4.png", np.zeros((32, 32), np.uint8))
+    segment(model, noise, out, replace(SOURCE, references=tmp_path / "truth"))
+    noise[0].unlink(), write_picture(noise[1]), (out / "2_mask.png").unlink(), write_picture(out / "3_mask.png")
+    write_picture(tmp_path / "truth/4.png", np.ones((32, 32), np.uint8))
+    (out / "5_mask.png").touch()
+    segment(model, noise[5:], out, SOURCE)
+    assert [row["stale"] for row in summary(out)] == [
+        "the input is gone",
+        "the input has changed",
+        "the mask is gone",
+        "the mask has changed",
+        "the reference has changed or is gone",
+        "",
+    ]
