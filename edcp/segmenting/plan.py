@@ -6,17 +6,19 @@ from pathlib import Path
 
 from edcp.errors import InputError
 from edcp.segmenting.cases import Job, Steps
-from edcp.segmenting.inputs import Input, find_inputs
+from edcp.segmenting.inputs import Input, absolute, find_inputs
 from edcp.segmenting.ledger import Entry
 
 
-def plan(paths: Sequence[Path], steps: Steps, made_by: str, call: str) -> tuple[list[Job], list[Job]]:
+def plan(
+    paths: Sequence[Path], steps: Steps, made_by: str, call: str, own: Sequence[Path]
+) -> tuple[list[Job], list[Job]]:
     """The jobs to run, whose names are now claimed, and the jobs that an earlier call finished.
 
-    A `call` that overwrites, and broke off, goes on with what it left pending.
+    A `call` that overwrites, and broke off, goes on with what it left pending. Its `own` model and state are no inputs.
     """
     folder = steps.folder
-    items = _inputs(paths, steps)
+    items = _inputs(paths, steps, own)
     earlier = [folder.ledger.get(item.key) for item in items]
     for item, entry in zip(items, earlier, strict=True):
         if entry and entry.digests and entry.made_by != made_by and not folder.overwrite:
@@ -43,10 +45,13 @@ def plan(paths: Sequence[Path], steps: Steps, made_by: str, call: str) -> tuple[
     return jobs, done
 
 
-def _inputs(paths: Sequence[Path], steps: Steps) -> list[Input]:
+def _inputs(paths: Sequence[Path], steps: Steps, own: Sequence[Path]) -> list[Input]:
     references, outputs = steps.references, steps.folder.outputs
+    spellings = tuple(f"{spelled(path)}/" for path in own for spelled in (absolute, Path.resolve))
 
     def why_excluded(file: Path) -> str:
+        if f"{file}/".startswith(spellings):
+            return "the model or its state"
         if outputs.includes(file):
             return "a mask or overlay that edcp wrote"
         return "a reference mask" if references and references.pairing.is_mask(file) else ""

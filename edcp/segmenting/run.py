@@ -1,11 +1,7 @@
 """One call of `edcp segment`: plan the inputs, stream them, and save as it goes."""
 
-import hashlib
-import json
-import os
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, closing
-from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -13,8 +9,6 @@ import numpy as np
 import torch
 
 from edcp.adaptation.adapter import Adapter, adapt
-from edcp.adaptation.catalogue import DEFAULT_METHOD
-from edcp.adaptation.options import method_and_options
 from edcp.errors import InputError, blamed_on
 from edcp.inference.preparation import preparer_for
 from edcp.inference.resuming import locked
@@ -22,6 +16,7 @@ from edcp.inference.streaming import DEPTH, stream
 from edcp.networks.loading import load_model, model_digest
 from edcp.parallel import map_ahead
 from edcp.progress import progress
+from edcp.segmenting.call import Options, call_name, changed_options, state_path
 from edcp.segmenting.cases import Job, Located, Steps
 from edcp.segmenting.finder import Finder, Framing
 from edcp.segmenting.folder import OutputFolder
@@ -31,23 +26,6 @@ from edcp.segmenting.references import References
 from edcp.segmenting.state import StateFile
 from edcp.segmenting.summary import SUMMARY, require_own_tables, tables_written
 from edcp.tasks import Task
-
-
-@dataclass(frozen=True)
-class Options:
-    method: str = DEFAULT_METHOD
-    state: Path | None = None
-    overlays: bool = False
-    references: Path | None = None
-    encoding: str | None = None
-    framing: Framing = "auto"
-    overwrite: bool = False
-    constructor: str | None = None
-    seed: int = 0
-    device: str | None = None
-    precision: str = "auto"
-    method_options: dict[str, Any] = field(default_factory=dict)
-    loading: dict[str, Any] = field(default_factory=dict)
 
 
 class Outcome(NamedTuple):
@@ -65,10 +43,10 @@ def segment(model_path: Path, inputs: Sequence[Path], out: Path, options: Option
     provenance = {"model": model_digest(model_path, model)[:12], "method": options.method}
     del model  # the adapter has its own copy
     references = References(options.references, options.encoding, inputs) if options.references else None
-    if changed := _changed_options(adapter):
+    if changed := changed_options(adapter):
         provenance["options"] = changed
     made_by = ", ".join(filter(None, [options.method, changed, options.framing, f"model {provenance['model']}"]))
-    call = _call_name(made_by, inputs, options)
+    call = call_name(made_by, inputs, options)
     with ExitStack() as stack:
         # Always the state first, so that two calls never wait for each other.
         for shared in filter(None, [options.state, out / SUMMARY]):
@@ -76,12 +54,12 @@ def segment(model_path: Path, inputs: Sequence[Path], out: Path, options: Option
         folder = OutputFolder(out, options.overwrite)
         stack.enter_context(closing(folder.ledger))
         require_own_tables(folder)
-        state = StateFile(_state_path(folder, call, provenance["model"], options), folder.ledger)
+        state = StateFile(state_path(folder, call, provenance["model"], options), folder.ledger)
         state.confirm()
         state.load_into(adapter)
         steps = Steps(task, prepare, folder, provenance, options.overlays, references, left_out := LeftOut())
         with tables_written(folder, left_out, [*inputs, *filter(None, [options.references])]):
-            jobs, done = plan(inputs, steps, made_by, call)
+            jobs, done = plan(inputs, steps, made_by, call, [model_path, state.state_path])
             folder.ledger.put(map_ahead(steps.complete, filter(steps.lacks_extras, done), DEPTH))
             segmented = _stream(adapter, _locate(jobs, steps, finder_for(task, adapter, options.framing)), steps, state)
         if not options.state:
@@ -97,30 +75,6 @@ def finder_for(task: Task, adapter: Adapter, framing: Framing = "auto") -> Finde
         return adapter.unadapted_regions(torch.from_numpy(images)).numpy()
 
     return Finder(task.preprocessing, predict, framing)
-
-
-def _changed_options(adapter: Adapter) -> str:
-    _, defaults = method_and_options(adapter.method, {})
-    return " ".join(f"{name}={json.dumps(value)}" for name, value in adapter.options.items() if value != defaults[name])
-
-
-def _call_name(made_by: str, inputs: Sequence[Path], options: Options) -> str:
-    """The same whenever the same command is run again."""
-    paths = [path and os.path.realpath(path) for path in (options.state, *inputs)]
-    return hashlib.sha256(json.dumps([made_by, options.seed, paths]).encode()).hexdigest()[:16]
-
-
-def _state_path(folder: OutputFolder, call: str, model: str, options: Options) -> Path:
-    """Without --state, a call keeps one of its own for as long as it is unfinished."""
-    if options.state:
-        return options.state.resolve()
-    path = folder.path / f".resume.{call}.safetensors"
-    of_version_1 = folder.path / f".resume.{model}.{options.method}.{options.seed}.safetensors"
-    if of_version_1.exists() and not options.method_options:
-        of_version_1.replace(path)
-    if options.overwrite and not folder.ledger.is_overwriting(call):
-        path.unlink(missing_ok=True)
-    return path
 
 
 def _locate(jobs: list[Job], steps: Steps, finder: Finder) -> Iterator[Located]:

@@ -87,6 +87,8 @@ def _why_stale(entry: Entry, folder: OutputFolder) -> Iterator[str]:
         yield "the mask has changed"
     if entry.scored_against and _fingerprint(entry.scored_against[:1])[1:] != entry.scored_against[1:2]:
         yield "the reference has changed or is gone"
+    elif entry.scored_against and not entry.files and folder.outputs.is_untouched(Path(entry.scored_against[0])):
+        yield "edcp wrote the reference"  # which version 1 allowed
 
 
 def _input_files(entry: Entry) -> list[str]:

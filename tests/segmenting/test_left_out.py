@@ -1,5 +1,6 @@
 import os
 import zipfile
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -70,3 +71,8 @@ def test_a_header_and_its_data_are_one_input(tmp_path, suffix):
     SimpleITK.WriteImage(SimpleITK.GetImageFromArray(np.ones((2, 3, 4), np.int16)), tmp_path / f"a{suffix}")
     (item,) = find_inputs([tmp_path], lambda _: "", others := LeftOut())
     assert (item.name, set(item.files), others.omissions) == ("a", set(tmp_path.iterdir()), {})
+
+
+def test_the_model_and_its_state_may_lie_among_the_scans(tmp_path, model, noise):
+    model, options = model.rename(tmp_path / "in/model"), replace(SOURCE, state=tmp_path / "in/state")
+    assert [segment(model, [tmp_path / "in"], tmp_path / "in", options) for _ in range(2)] == [(6, 0, []), (0, 6, [])]

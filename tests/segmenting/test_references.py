@@ -2,9 +2,7 @@ import shutil
 import unicodedata
 from dataclasses import replace
 
-import numpy as np
 import pytest
-from PIL import Image
 
 from edcp.errors import InputError
 from edcp.imaging.formats.dicom.files import Series
@@ -74,9 +72,7 @@ def test_a_file_that_is_named_like_a_mask_of_nothing_is_a_problem(tmp_path, mode
 @pytest.mark.parametrize("references", ["truth", "truth/list.csv"])
 def test_a_copy_of_our_mask_is_no_reference_until_it_is_corrected(tmp_path, model, noise, references):
     segment(model, noise[:2], tmp_path / "first", SOURCE)
-    corrected = np.array(Image.open(tmp_path / "first/1_mask.png"))
-    corrected[0] = 0
-    write_picture(tmp_path / "truth/1.png", corrected)
+    write_picture(tmp_path / "truth/1.png", eye()[::2, ::3])
     shutil.move(tmp_path / "first/0_mask.png", tmp_path / "truth/0.png")
     shutil.rmtree(tmp_path / "first")
     (tmp_path / "truth/list.csv").write_text("image,mask\n../in/0.png,0.png\n../in/1.png,1.png\n../in/2.png,\n")

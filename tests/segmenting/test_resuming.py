@@ -16,7 +16,7 @@ from edcp.inference.resuming import Checkpoint
 from edcp.segmenting import cases
 from edcp.segmenting.ledger import Ledger
 from edcp.segmenting.run import segment
-from tests.segmenting.samples import ADAPTING, SOURCE, masks, summary, write_picture
+from tests.segmenting.samples import ADAPTING, SOURCE, eye, masks, summary, write_picture
 
 
 def contents(folder):
@@ -148,6 +148,6 @@ def test_unmarked_masks_are_known_by_their_folders_record(tmp_path, model, noise
     if migrated:
         assert segment(model, noise[:3], old, SOURCE) == (0, 3, [])
     (old / "1_mask.png").rename(old / "1_gt.png")
-    write_picture(old / "2_mask.png", np.ones((32, 32), np.uint8))
+    write_picture(old / "2_mask.png", eye()[::2, ::3])
     segment(model, [*noise[:3], old], tmp_path / "out", replace(SOURCE, references=old))
     assert [bool(row["reference"]) for row in summary(tmp_path / "out")] == [False, False, True]

@@ -246,10 +246,10 @@ def test_a_mistyped_option_is_refused_before_the_model_is_opened(given, cause):
 
 def test_a_row_that_no_longer_holds_says_why(tmp_path, model, noise):
     out = tmp_path / "out"
-    write_picture(tmp_path / "truth/4.png", np.zeros((32, 32), np.uint8))
+    write_picture(tmp_path / "truth/4.png", eye()[::2, ::3])
     segment(model, noise, out, replace(SOURCE, references=tmp_path / "truth"))
     noise[0].unlink(), write_picture(noise[1]), (out / "2_mask.png").unlink(), write_picture(out / "3_mask.png")
-    write_picture(tmp_path / "truth/4.png", np.ones((32, 32), np.uint8))
+    write_picture(tmp_path / "truth/4.png", eye()[1::2, 1::3])
     (out / "5_mask.png").touch()
     segment(model, noise[5:], out, SOURCE)
     assert [row["stale"] for row in summary(out)] == [
