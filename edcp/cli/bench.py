@@ -22,12 +22,16 @@ def bench(
         module_name(method)  # a mistyped name fails before the minutes that the others take
     settings = Bench(images, size, device, precision, library)
     unit = in_fresh_process("unit", settings)
-    print(f"Unit: {unit.seconds * 1000:.1f} ms at 3x{size}x{size} on {unit.hardware}. Streams of {images} images.")
+    took = f"{unit.seconds * 1000:.1f} ms" if unit.seconds else "one pass"
+    print(f"Unit: {took} at 3x{size}x{size} on {unit.hardware}. Streams of {images} images.")
     print(f"{'method':<10} {'precision':<9} {'units':>6} {'ms':>8} {'updates':>7} {'peak MB':>7} {'warm-up s':>9}")
     for method in methods:
-        timing = in_fresh_process("stream", settings, method)
+        timing = in_fresh_process("stream", settings, method, unit.seconds)
+        units = f"{timing.units:.2f}" if timing.units else "-"
+        milliseconds = f"{timing.seconds * 1000:.2f}" if timing.seconds else "-"
+        note = "  (busy machine: processor time on one thread)" if timing.one_thread else ""
         print(
-            f"{method:<10} {timing.precision:<9} {timing.seconds / unit.seconds:6.2f} {timing.seconds * 1000:8.2f} "
-            f"{timing.updates:7} {timing.peak_bytes / 1e6:7.0f} {timing.warm_up:9.1f}",
+            f"{method:<10} {timing.precision:<9} {units:>6} {milliseconds:>8} {timing.updates:7} "
+            f"{timing.peak_bytes / 1e6:7.0f} {timing.warm_up:9.1f}{note if timing.units else '  (too busy to tell)'}",
             flush=True,
         )

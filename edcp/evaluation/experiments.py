@@ -18,7 +18,7 @@ View = Literal[
     "table1", "table2", "table3", "table4", "table5", "figure3", "figure4",
 ]  # fmt: skip
 PAPER_VIEWS = ("table1", "table2", "table3", "table4", "table5", "figure3", "figure4")
-MEASURED_VIEWS = {"efficiency", "table5"}
+MEASURED_VIEWS = {"efficiency", "table4", "table5"}
 VIEWS_AGAINST_SOURCE = {"gain", "harm", "summary", "table4", *MEASURED_VIEWS}
 Item = TypeVar("Item")
 

@@ -9,6 +9,7 @@ from edcp.cells import to_cell
 from edcp.errors import InputError
 
 VERSION = 1
+COST_VERSION = 2
 METRICS = ("dice", "hd95", "msd")
 TEXT_COLUMNS = (
     "row", "method", "options", "stream", "recipe", "source", "order", "split", "checkpoint", "device", "precision",

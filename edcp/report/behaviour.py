@@ -38,15 +38,9 @@ def differing_options(study: Study) -> pd.DataFrame:
 
 def settings(study: Study) -> Table:
     """An ablation or a sensitivity study."""
-    options, unit = differing_options(study), study.baseline or study.rows[0]
+    options = differing_options(study)
     means = study.headline(study.gains).groupby("row").mean(numeric_only=True).loc[study.rows]
-    if all(row in study.measurements for row in study.rows):
-        means["seconds"] = [study.measurements[row]["seconds"] for row in study.rows]
-        note = f"Time is relative to {unit}, each row measured alone."
-    else:
-        note = f"Time is relative to {unit}, from the streams, beside which other jobs may have run."
     means["trained"] *= 100
-    means["seconds"] /= means.loc[unit, "seconds"]
     shown = {
         "dice": Column("Dice", "high"),
         "gain": Column("Gain"),
@@ -56,29 +50,51 @@ def settings(study: Study) -> Table:
     }
     if study.baseline is None:
         del shown["gain"]
+    if all(row in study.measurements for row in study.rows):
+        means["seconds"], notes = relative_times(study)
+    else:
+        # The streams' own times depend on what ran beside them.
+        del shown["seconds"]
+        notes = []
     columns = [METHOD, *map(Column, options), *shown.values()]
-    return Table("Settings compared", columns, lines(options, means[list(shown)]), [note])
+    return Table("Settings compared", columns, lines(options, means[list(shown)]), notes)
+
+
+def relative_times(study: Study) -> tuple[list[float], list[str]]:
+    """Each row's time over the baseline's, NaN where other load spoiled it, and the notes that go with them."""
+    unit, measured = study.baseline or study.rows[0], {row: study.measurements[row] for row in study.rows}
+    watched = all("relative" in each for each in measured.values())
+    times = {row: each["relative" if watched else "seconds"] or math.nan for row, each in measured.items()}
+    notes = [f"Time is relative to {unit}."]
+    if not watched:
+        notes.append("These measurements are of a release that did not watch for other load.")
+    if rows := [row for row, each in measured.items() if each.get("one_thread") and each["relative"]]:
+        notes.append(f"The machine was busy, so it is processor time on one thread for {', '.join(rows)}.")
+    if any(not (each["seconds"] and times[row] > 0) for row, each in measured.items()):
+        notes.append("Times that other load disturbed are left blank; --forcerun measure takes them again.")
+    return [time / times[unit] for time in times.values()], notes
 
 
 def efficiency(study: Study) -> Table:
     if missing := [row for row in study.rows if row not in study.measurements]:
         raise InputError(f"the cost of {missing[0]} on {study.benchmark.name} has not been measured")
     measured = [study.measurements[row] for row in study.rows]
-    unit = study.measurements[study.baseline or study.rows[0]]
+    times, notes = relative_times(study)
     hardware = sorted({f"{each['device']} in {each['precision']}, {each['threads']} threads" for each in measured})
     return Table(
         "Cost of a case",
         [METHOD, Column("Time", "low"), Column("ms", digits=1), *COSTS.values()],
         [
             Line(
-                [row, each["seconds"] / unit["seconds"], 1000 * each["seconds"], *(each[name] for name in COSTS)],
+                [row, time, 1000 * (each["seconds"] or math.nan), *(each[name] for name in COSTS)],
                 ranked=study.benchmark.rows[row].method not in ("source", "background"),
             )
-            for row, each in zip(study.rows, measured, strict=True)
+            for row, time, each in zip(study.rows, times, measured, strict=True)
         ],
         [
-            f"Each row ran in a process of its own on one stream of {unit['cases']} cases ({'; '.join(hardware)}).",
-            f"Time is relative to {study.baseline}. Rows that do not adapt are not ranked.",
+            f"Each row ran in its own process on one stream of {measured[0]['cases']} cases ({'; '.join(hardware)}).",
+            *notes,
+            "Rows that do not adapt are not ranked.",
             "Peak memory is the process's on a CPU, and torch's allocation on a GPU.",
         ],
     )

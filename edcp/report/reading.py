@@ -11,7 +11,7 @@ from pandas.api.types import union_categoricals
 
 from edcp.cells import from_cell
 from edcp.errors import InputError
-from edcp.evaluation.records import METRICS, TEXT_COLUMNS, columns, require_version
+from edcp.evaluation.records import COST_VERSION, METRICS, TEXT_COLUMNS, columns, require_version
 
 UNUSED = {"method", "order", "split", "checkpoint", "case", "forward_passes", "backward_passes"}
 
@@ -56,5 +56,6 @@ def read_record(path: Path, regions: list[str]) -> pd.DataFrame:
 
 def read_measurement(path: Path) -> dict[str, Any]:
     measurement = json.loads(path.read_text(encoding="utf-8"))
-    require_version(measurement.get("version"), path)
+    if (version := measurement.get("version")) not in range(1, COST_VERSION + 1):
+        raise InputError(f"{path} has cost format {version}, and this edcp reads up to format {COST_VERSION}")
     return measurement

@@ -1,1 +1,1 @@
-"""What `edcp bench` measures."""
+"""Measuring time and memory, for `edcp bench` and Table 5."""

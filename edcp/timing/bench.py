@@ -15,12 +15,16 @@ class Bench(NamedTuple):
 
 
 class Timing(NamedTuple):
-    seconds: float
+    """`seconds` and `units` are None where other load spoiled them."""
+
+    seconds: float | None
     peak_bytes: int
     precision: str
     updates: int = 0
     warm_up: float = 0.0
     hardware: str = ""
+    units: float | None = None
+    one_thread: bool = False
 
 
 def in_fresh_process(measurement: str, *arguments: object) -> Timing:

@@ -84,6 +84,17 @@ def test_forgetting_is_the_last_round_against_the_best(make_results, out):
     assert column(out, "main-forgetting", "Last minus best") == ["-30.00"] * 3
 
 
+def test_times_that_load_disturbed_are_not_printed(make_results, out):
+    rows = {name: {"method": name} for name in ("source", "tent", "sar")}
+    benchmarks, results = make_results(by_domain, {"show": ["table5"]}, rows=rows)
+    costs = [{"seconds": None, "relative": 1}, {"relative": 2.5}, {"seconds": None, "relative": None}]
+    for path, cost in zip(results["eyes"].measurements.values(), costs, strict=True):
+        path.write_text(json.dumps(json.loads(path.read_text()) | {"version": 2} | cost))
+    write_report(benchmarks, results, out)
+    assert column(out, "table5", "Time") == ["1.00", "2.50", ""]
+    assert column(out, "table5", "ms") == ["", "500.0", ""]
+
+
 def test_settings_sweep_and_cost(make_results, out):
     rows = {
         "source": {"method": "source"},
