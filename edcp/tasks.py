@@ -62,6 +62,14 @@ class Task(Settings):
         """Every label that a mask may hold besides the background."""
         return sorted(set().union(*self.regions.values()))
 
+    def sized(self, side: int) -> Self:
+        """The same task with another side for the network's input. Scans at a spacing keep their extent."""
+        size = (side,) * self.preprocessing.spatial_dims
+        if self.windows or (self.preprocessing.spacing and not self.preprocessing.size):
+            windows = self.windows.model_copy(update={"size": size}) if self.windows else Windows(size=size)
+            return self.model_copy(update={"windows": windows})
+        return self.preprocessed(size=size)
+
     def preprocessed(self, **changes: object) -> Self:
         """The same task, but for these keys of its preprocessing."""
         return self.model_copy(update={"preprocessing": self.preprocessing.model_copy(update=changes)})

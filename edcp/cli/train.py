@@ -20,7 +20,12 @@ def train(
     steps: Annotated[int, typer.Option(min=1)] = 1000,
     batch_size: Annotated[int | None, typer.Option(min=2, help="[default: 8, or 2 volumes]")] = None,
     learning_rate: Annotated[float, typer.Option(min=1e-9, max=1)] = 1e-3,
-    size: Annotated[int | None, typer.Option(min=32, help="The input's side, in place of the task's.")] = None,
+    size: Annotated[
+        int | None, typer.Option(min=32, help="The input's or window's side, in place of the task's.")
+    ] = None,
+    validation: Annotated[
+        float, typer.Option(min=0, max=0.5, help="The share of patients to hold out and score; 0 trains on all.")
+    ] = 0.15,
     encoder: Annotated[str, typer.Option(help="imagenet (downloaded), random, or a safetensors file.")] = "imagenet",
     encoding: EncodingOption = None,
     seed: Annotated[int, typer.Option(min=0)] = 0,
@@ -31,16 +36,18 @@ def train(
     if out.is_dir() or (out.exists() and not overwrite):
         raise InputError(f"{out} exists: name a new file, or pass --overwrite to replace a model")
     from edcp.process import tune_process
+    from edcp.segmenting.validation import mean_dice
     from edcp.tasks import load_task
-    from edcp.training.from_manifest import train_from_manifest
-    from edcp.training.settings import Training
+    from edcp.training import loop
+    from edcp.training.from_manifest import source_of
+    from edcp.training.settings import Training, require_trainable
 
     tune_process()
     chosen = load_task(task)
     axes = chosen.preprocessing.spatial_dims
     if size:
-        resized = chosen.preprocessing.model_copy(update={"size": (size,) * axes})
-        chosen = chosen.model_copy(update={"preprocessing": resized})
+        chosen = chosen.sized(size)
+    require_trainable(chosen)
     training = Training(
         recipe=recipe,
         steps=steps,
@@ -49,5 +56,15 @@ def train(
         encoder=encoder,
         seed=seed,
     )
-    count = train_from_manifest(manifest, chosen, training, out, domain, encoding, device)
-    print(f"Wrote {out}, trained on {count} cases.")
+    with source_of(manifest, chosen, out, domain, encoding, validation) as (store, trained, held_out):
+        loop.train(store, trained, chosen, training, out, device)
+        if not held_out:
+            print(
+                f"Wrote {out}, trained on {len(trained)} cases." + " Too few patients to validate." * bool(validation)
+            )
+            return
+        print(
+            f"Wrote {out}, trained on {len(trained)} of {len(trained) + len(held_out)} cases; --validation 0 takes all."
+        )
+        scores = ", ".join(f"{region} {dice:.3f}" for region, dice in mean_dice(out, held_out, device).items())
+        print(f"Validation Dice on the other {len(held_out)}: {scores}.")

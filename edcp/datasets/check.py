@@ -17,6 +17,7 @@ from edcp.datasets.manifests.recognise import recognise_encoding, recognise_task
 from edcp.datasets.readers.entry import Entry
 from edcp.datasets.writing import write_scan
 from edcp.errors import InputError
+from edcp.imaging.channels import stacked
 from edcp.imaging.masks import covered, on_grid
 from edcp.imaging.preprocess import require_layout
 from edcp.imaging.read import read_mask, read_scan
@@ -36,12 +37,16 @@ class Findings:
     regions: set[str] = field(default_factory=set)
 
     @contextmanager
-    def noting(self, path: Path) -> Iterator[None]:
+    def noting(self, path: Path, *others: Path) -> Iterator[None]:
         """Note what is wrong with a file and carry on. Decoders name the file themselves."""
         try:
             yield
         except ValueError as error:
-            self.problems.append(str(error) if str(error).startswith(f"{path}: ") else f"{path}: {error}")
+            self.problems.append(
+                str(error)
+                if str(error).startswith(tuple(f"{each}: " for each in (path, *others)))
+                else f"{path}: {error}"
+            )
 
 
 def find_problems(
@@ -64,7 +69,7 @@ def check_manifest(
     """
     if encoding:
         parse_encoding(encoding)
-    cases, problems = parse_manifest(manifest)
+    cases, problems = parse_manifest(manifest, task.preprocessing.channel_names if task else None)
     domains = dict.fromkeys(case.domain for case in cases)
     if cases and domain is not None and domain not in domains:
         raise InputError(f"{manifest}: has no domain {domain!r}, only {', '.join(domains)}")
@@ -108,11 +113,13 @@ def _inspect_group(entries: list[Entry], task: Task | None, folder: Path | None)
                 mask_path = _write_converted(mask, folder / "masks", first.case)
     for entry in entries:
         case = entry.case
-        with findings.noting(case.image):
+        with findings.noting(*case.images):
             scan = entry.view(read_scan(case.image)) if entry.view else read_scan(case.image)
-            findings.pixels[case.name] = pixels = _digest(scan)
+            whole = for_layout(scan, layout := task.preprocessing.layout if task else "volume")
+            whole = stacked([whole, *(for_layout(read_scan(file), layout) for file in case.channels)], case.images)
+            findings.pixels[case.name] = pixels = _digest(whole if case.channels else scan)
             if task:
-                require_layout(for_layout(scan, task.preprocessing.layout), task.preprocessing)
+                require_layout(whole, task.preprocessing)
             if stored:
                 on_grid(stored, scan)
             image = _write_converted(scan, folder / "images", case) if folder and entry.view else case.image

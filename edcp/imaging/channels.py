@@ -11,7 +11,9 @@ import numpy as np
 
 from edcp.errors import blamed_on
 from edcp.imaging.masks import on_grid
+from edcp.imaging.read import read_scan
 from edcp.imaging.scan import Scan, require_within_limit
+from edcp.imaging.single_slice import for_layout
 
 # BraTS renamed its sequences in 2023.
 SYNONYMS = ({"t1", "t1n"}, {"t1ce", "t1c", "t1gd"}, {"t2", "t2w"}, {"flair", "t2f"})
@@ -32,13 +34,15 @@ def group_channels(stems: Sequence[Path], names: Sequence[str]) -> tuple[list[Gr
     """The cases among `stems`, which are paths with no suffix, and the places of those that name no channel.
 
     A channel's file ends in its name, as `case_t1ce` does, or in its number, as nnU-Net's `case_0000`.
+    A model of one channel may be tried on any sequence, so there only numbers count.
     """
-    endings = _endings(names)
-    pattern = re.compile(rf"(?:(.*?)[-_. ])??({'|'.join(map(re.escape, endings))}|0\d{{3}})", re.IGNORECASE)
+    endings = _endings(names) if names[1:] else {}
+    choices = "|".join([*map(re.escape, endings), r"0\d{3}"])
+    pattern = re.compile(rf"(?:(.*?)[-_. ])??({choices})", re.IGNORECASE)
     cases: dict[tuple[Path, str], dict[int, list[int]]] = defaultdict(lambda: defaultdict(list))
     others = []
     for place, stem in enumerate(stems):
-        if found := pattern.fullmatch(stem.name):
+        if (found := pattern.fullmatch(stem.name)) and (found[1] or not found[2].isdigit()):
             ending = found[2].lower()
             cases[stem.parent, found[1] or ""][endings[ending] if ending in endings else int(ending)].append(place)
         else:
@@ -52,6 +56,11 @@ def group_channels(stems: Sequence[Path], names: Sequence[str]) -> tuple[list[Gr
             files = {channel: [stems[place].name for place in places[channel]] for channel in places}
             groups.append(Group(name, members, _problem(files, names)))
     return groups, sorted(others)
+
+
+def read_channels(paths: Sequence[Path], layout: str) -> Scan:
+    """The scan that these files make, as a task of that layout takes it."""
+    return stacked([for_layout(read_scan(path), layout) for path in paths], paths)
 
 
 def stacked(scans: Sequence[Scan], paths: Sequence[Path]) -> Scan:

@@ -2,7 +2,6 @@
 
 import numpy as np
 
-from edcp.imaging.scan import Scan
 from edcp.preprocessing import Preprocessing
 
 BACKGROUND_SHARE = 0.02
@@ -23,16 +22,6 @@ def scale_intensities(images: np.ndarray, reference: np.ndarray, full_scale: flo
         for image, mean, std in zip(images, settings.mean, settings.std, strict=True):
             image /= full_scale
             _shift_and_divide(image, mean, std)
-
-
-def white_of(scan: Scan, settings: Preprocessing) -> float:
-    """A picture of floats states no white. Where the task's means lie within 0 to 1, its values tell."""
-    for_unit_range = settings.mean and settings.std and all(0 < value < 1 for value in (*settings.mean, *settings.std))
-    if scan.is_volume or scan.full_scale != 1 or not for_unit_range or (highest := scan.array.max()) < 2:
-        return scan.full_scale
-    if highest > 255:
-        raise ValueError(f"its values reach {highest:g}, and nothing says which is white; save it with 8 or 16 bits")
-    return 255.0
 
 
 def _scale(images: np.ndarray, reference: np.ndarray, settings: Preprocessing) -> None:

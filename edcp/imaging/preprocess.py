@@ -8,14 +8,13 @@ import numpy as np
 from PIL import Image
 
 from edcp.errors import InputError, blamed_on
-from edcp.imaging.channels import stacked
+from edcp.imaging.channels import read_channels
 from edcp.imaging.geometry import Box, bounding_box, box_around, box_centre, box_sides, oriented, whole_box
 from edcp.imaging.grid import Grid
-from edcp.imaging.intensity import scale_intensities, white_of
+from edcp.imaging.intensity import scale_intensities
 from edcp.imaging.masks import labels_on_grid
-from edcp.imaging.read import read_mask, read_scan
+from edcp.imaging.read import read_mask
 from edcp.imaging.scan import Scan
-from edcp.imaging.single_slice import for_layout
 from edcp.preprocessing import Preprocessing
 from edcp.tasks import Task
 
@@ -38,8 +37,8 @@ class ProcessedCase:
 
 def process_case(image: Path, mask: Path, task: Task, channels: Sequence[Path] = ()) -> ProcessedCase:
     """Read and preprocess a labelled scan. `channels` are the files of its further channels."""
-    settings, files = task.preprocessing, [image, *channels]
-    scan = stacked([for_layout(read_scan(file), settings.layout) for file in files], files)
+    settings = task.preprocessing
+    scan = read_channels([image, *channels], settings.layout)
     with blamed_on(image):
         require_layout(scan, settings)
     with blamed_on(mask):
@@ -108,7 +107,7 @@ def _network_input(scan: Scan, grid: Grid, settings: Preprocessing) -> np.ndarra
         channels -= black
     # Slices are scaled by their whole volume, so that the crop and the slice step do not change them.
     reference = np.moveaxis(scan.array.reshape(*scan.shape, -1), -1, 0) if sliced else channels
-    scale_intensities(channels, reference, white_of(scan, settings) - black, settings)
+    scale_intensities(channels, reference, scan.full_scale - black, settings)
     if scan.array.dtype.kind == "f" and not np.isfinite(channels).all():
         raise ValueError("the image holds values too large for float32")
     channels = grid.fit(channels)

@@ -40,7 +40,8 @@ class Plan(Graph):
     def _task(self, name: str, config: Config) -> list[TaskPlan]:
         """A plan for each training seed, or none if the data is absent."""
         sources = {data: config.data[data] for data in config.tasks[name].data}
-        found = survey(sources, self.path("manifest", task=name).with_name("survey.json"), config.skip_absent)
+        earlier = self.path("manifest", task=name).with_name("survey.json")
+        found = survey(sources, earlier, config.skip_absent, config.tasks[name].task.preprocessing.channel_names)
         if not found.used:
             notice(f"the task {name} is left out, since its data is absent")
             return []

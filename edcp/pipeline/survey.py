@@ -30,7 +30,7 @@ class Survey(Settings):
     obstacles: dict[str, str] = Field(default_factory=dict, exclude=True)
 
 
-def survey(sources: dict[str, Source], earlier: Path, skip_absent: bool) -> Survey:
+def survey(sources: dict[str, Source], earlier: Path, skip_absent: bool, channel_names: tuple[str, ...] = ()) -> Survey:
     """The `earlier` survey stands in for originals that stayed behind when the processed data was passed on."""
     obstacles = {name: obstacle for name, source in sources.items() if (obstacle := _obstacle(source))}
     if earlier.exists() and any(source.path and not source.local for source in sources.values()):
@@ -45,7 +45,11 @@ def survey(sources: dict[str, Source], earlier: Path, skip_absent: bool) -> Surv
     return Survey(
         sources=sources,
         used=tuple(used),
-        originals={name: content_digest(original_files(each), each.local) for name, each in used.items() if each.local},
+        originals={
+            name: content_digest(original_files(each, channel_names), each.local)
+            for name, each in used.items()
+            if each.local
+        },
         domains=tuple(present_domains(expected)),
         absent=tuple(absent_domains(expected)),
         shares_patients=any(map(_shares_patients, expected)),

@@ -12,9 +12,8 @@ from edcp.files import file_digest, written_whole
 from edcp.imaging.geometry import Box, box_sides
 from edcp.imaging.masks import labels_on_grid
 from edcp.imaging.preprocess import require_layout
-from edcp.imaging.read import read_mask, read_scan
+from edcp.imaging.read import read_mask
 from edcp.imaging.scan import Scan
-from edcp.imaging.single_slice import for_layout
 from edcp.imaging.write import mask_suffix, write_mask, write_overlay
 from edcp.inference.case import Prediction
 from edcp.inference.preparation import Preparer
@@ -60,7 +59,7 @@ class Steps:
 
     def read(self, job: Job) -> tuple[Job, Scan | InputError]:
         try:
-            scan = for_layout(read_scan(job.item.path, job.item.series), self.task.preprocessing.layout)
+            scan = job.item.read(self.task.preprocessing.layout)
             with blamed_on(job.item.path):
                 require_layout(scan, self.task.preprocessing)
         except InputError as error:
@@ -111,7 +110,7 @@ class Steps:
         try:
             if not self.folder.has_recorded_mask(job.entry):
                 raise InputError(f"{path} was edited, so its scores and overlay would not be the model's")
-            scan = for_layout(read_scan(job.item.path, job.item.series), self.task.preprocessing.layout)
+            scan = job.item.read(self.task.preprocessing.layout)
             with blamed_on(path):
                 labels = labels_on_grid(read_mask(path), scan, self.task)
         except InputError as error:

@@ -7,9 +7,12 @@ from pathlib import Path
 
 from edcp.errors import blamed_on
 from edcp.files import files_under
+from edcp.imaging.channels import stacked
 from edcp.imaging.formats.analyze import header_of
 from edcp.imaging.formats.dicom.files import SUFFIXES, Series, is_dicom
-from edcp.imaging.read import data_files, image_suffix
+from edcp.imaging.read import data_files, image_suffix, read_scan
+from edcp.imaging.scan import Scan
+from edcp.imaging.single_slice import for_layout
 from edcp.segmenting.left_out import LeftOut
 from edcp.segmenting.strays import HOUSEKEEPING, is_side_file, why_not_a_file, why_unknown
 
@@ -18,17 +21,24 @@ from edcp.segmenting.strays import HOUSEKEEPING, is_side_file, why_not_a_file, w
 class Input:
     """One scan: a file, or the folder of a DICOM series. `name` is its path below the given folder, with no suffix.
 
-    `companions` are further files that it is made of, such as a header's data or other channels.
+    `companions` are further files that it is made of, such as a header's data. `channels` follow its own.
     """
 
     path: Path
     name: str
     series: Series | None = None
     companions: tuple[Path, ...] = ()
+    channels: tuple["Input", ...] = ()
 
     @property
     def files(self) -> tuple[Path, ...]:
-        return (*(self.series.files if self.series else [self.path]), *self.companions)
+        further = (file for channel in self.channels for file in channel.files)
+        return (*(self.series.files if self.series else [self.path]), *self.companions, *further)
+
+    def read(self, layout: str) -> Scan:
+        parts = (self, *self.channels)
+        scans = [for_layout(read_scan(part.path, part.series), layout) for part in parts]
+        return stacked(scans, [part.path for part in parts])
 
     @property
     def key(self) -> str:

@@ -8,6 +8,7 @@ from edcp.errors import InputError
 from edcp.segmenting.cases import Job, Steps
 from edcp.segmenting.inputs import Input, absolute, find_inputs
 from edcp.segmenting.ledger import Entry
+from edcp.segmenting.sequences import with_channels_joined
 
 
 def plan(
@@ -57,6 +58,7 @@ def _inputs(paths: Sequence[Path], steps: Steps, own: Sequence[Path]) -> list[In
         return "a reference mask" if references and references.pairing.is_mask(file) else ""
 
     items = find_inputs(paths, why_excluded, steps.left_out)
+    items = with_channels_joined(items, steps.task.preprocessing.channel_names, steps.left_out)
     if items and references:
         items = references.pair(items, outputs, steps.left_out, steps.task)
     if not items:

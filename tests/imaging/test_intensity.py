@@ -8,7 +8,6 @@ from edcp.preprocessing import Preprocessing
 
 RANDOM = np.random.default_rng(0)
 BRAIN = np.pad(RANDOM.integers(1, 250, (12, 14, 10)), 3).astype(np.uint8)
-IMAGENET = {"intensity": "mean-std", "mean": (0.48, 0.45, 0.4), "std": (0.22, 0.23, 0.24), "size": (8, 8)}
 
 
 def input_of(array, **settings):
@@ -40,11 +39,3 @@ def test_named_channels_are_scaled_each_by_itself_and_others_together(layout):
     np.testing.assert_allclose(named[:, 0], named[:, 1], atol=1e-5)
     pooled = input_of(volume, layout=layout, intensity="z-score", channels=2)
     assert pooled.std() == pytest.approx(1, abs=1e-4) and pooled[:, 1].std() == pytest.approx(7 * pooled[:, 0].std())
-
-
-def test_a_picture_of_floats_is_scaled_as_its_bytes_would_be():
-    picture = BRAIN[8]
-    for other in (picture.astype(np.float32), picture / 255, picture * np.uint16(257)):
-        np.testing.assert_allclose(input_of(other, **IMAGENET), input_of(picture, **IMAGENET), atol=1e-5)
-    with pytest.raises(ValueError, match="which is white"):
-        input_of(picture * 16.0, **IMAGENET)

@@ -22,7 +22,7 @@ def test_train_replaces_a_file_only_when_told_to_and_leaves_only_the_model(train
     with pytest.raises(edcp.InputError, match="--overwrite"):
         train("--domain", "B")
     assert out.read_text() == "mine"
-    assert "6 cases" in train("--domain", "B", "--overwrite")
+    assert "5 of 6 cases" in train("--domain", "B", "--overwrite")
     task = edcp.load_model(out).task
     assert (list(task.regions), task.preprocessing.size) == (["disc", "cup"], (32, 32))
     assert task.preprocessing.calibration and list(tmp_path.iterdir()) == [out]

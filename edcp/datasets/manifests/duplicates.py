@@ -14,8 +14,12 @@ def duplicate_problems(cases: Iterable[Case], pixels: dict[str, str]) -> list[st
     first: dict[object, Case] = {}
     for case in cases:
         image, mask = os.path.realpath(case.image), os.path.realpath(case.mask)
-        if image == mask:
-            problems.append(f"{case.image}: is given as its own mask")
+        if mask in (image, *map(os.path.realpath, case.channels)):
+            problems.append(f"{case.mask if case.channels else case.image}: is given as its own mask")
+        elif again := [
+            file for file in case.channels if first.setdefault(("image", os.path.realpath(file)), case) is not case
+        ]:
+            problems.append(f"{again[0]}: duplicate, listed more than once")
         elif first.setdefault(("image", image), case) is not case:
             problems.append(f"{case.image}: duplicate, listed more than once")
         elif (other := first.setdefault(("pixels", pixels.get(case.name, image)), case)) is not case:

@@ -4,12 +4,13 @@ import csv
 import os
 import re
 from collections import Counter, defaultdict
-from collections.abc import Hashable
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
+from edcp.datasets.manifests.images import FURTHER_CHANNEL, read_image_table, with_siblings
 from edcp.datasets.manifests.patients import as_number, first_of_each_group, identifiers, patient_problems, spelling
-from edcp.datasets.manifests.table import cell_path, read_table
+from edcp.datasets.manifests.table import cell_path
 from edcp.errors import InputError
 from edcp.files import written_whole
 
@@ -24,6 +25,7 @@ class Case:
     """One scan and its mask. `digest` stands for the content of both, once they have been checked.
 
     `identifiers` are a record number or a person's name. They link cases to one patient, and are never written.
+    `channels` are the files of the channels after the first, where each has its own.
     """
 
     name: str
@@ -33,6 +35,11 @@ class Case:
     patient: str
     digest: str = ""
     identifiers: tuple[str, ...] = field(default=(), compare=False, repr=False)
+    channels: tuple[Path, ...] = ()
+
+    @property
+    def images(self) -> tuple[Path, ...]:
+        return (self.image, *self.channels)
 
 
 def read_manifest(path: Path) -> list[Case]:
@@ -41,20 +48,24 @@ def read_manifest(path: Path) -> list[Case]:
     return cases
 
 
-def parse_manifest(path: Path) -> tuple[list[Case], list[str]]:
+def parse_manifest(path: Path, channel_names: Sequence[str] | None = None) -> tuple[list[Case], list[str]]:
     """The cases of the rows that can be read, and what is wrong with the others."""
     cases, problems = [], []
-    rows = read_table(path, REQUIRED)
+    rows, images = read_image_table(path, REQUIRED[1:], channel_names)
     domains: dict[str, str] = {}
     for (line, cells), known_as in zip(rows, identifiers([row for _, row in rows]), strict=True):
         row = {column: re.sub(f"^'(?={FORMULA})", "", cell) for column, cell in cells.items()}
-        if problem := _row_problem(row):
+        if problem := _row_problem(row, [*images, *REQUIRED[1:]]):
             problems.append(f"{path}, line {line}: {problem}")
             continue
-        image, mask = (cell_path(row[column], path.parent) for column in ("image", "mask"))
+        image, *channels, mask = (
+            cell_path(row[column], path.parent) for column in (*images, "mask") if row.get(column)
+        )
         name, patient, digest = (row.get(column, "") for column in ("edcp_case", "patient", "edcp_digest"))
         domain = domains.setdefault(spelling(row["domain"]), row["domain"])
-        cases.append(Case(name, image, mask, domain, patient, digest, known_as))
+        cases.append(Case(name, image, mask, domain, patient, digest, known_as, tuple(channels)))
+    if channel_names and len(channel_names) > len(images):
+        cases = _with_channels(cases, channel_names, problems)
     if not cases and not problems:
         problems.append(f"{path}: lists no cases")
     problems += [f"{path}, {problem}" for problem in patient_problems(rows)]
@@ -62,12 +73,13 @@ def parse_manifest(path: Path) -> tuple[list[Case], list[str]]:
 
 
 def write_manifest(cases: list[Case], path: Path) -> None:
+    further = [f"{FURTHER_CHANNEL}{at + 1}" for at in range(max((len(case.channels) for case in cases), default=0))]
     with written_whole(path) as partial, partial.open("w", encoding="utf-8", newline="") as file:
         writer = csv.writer(file, lineterminator="\n")
-        writer.writerow([*REQUIRED, "patient", "edcp_case", "edcp_digest"])
+        writer.writerow([*REQUIRED, "patient", "edcp_case", "edcp_digest", *further])
         for case in cases:
-            files = (_seen_from(path.parent, file) for file in (case.image, case.mask))
-            cells = (*files, case.domain, case.patient, case.name, case.digest)
+            image, mask, *channels = (_seen_from(path.parent, file) for file in (case.image, case.mask, *case.channels))
+            cells = (image, mask, case.domain, case.patient, case.name, case.digest, *channels)
             writer.writerow(re.sub(f"^(?={FORMULA})", "'", cell) for cell in cells)
 
 
@@ -80,6 +92,17 @@ def identified(cases: list[Case]) -> list[Case]:
     return [
         replace(case, name=name, patient=own[first]) for case, name, first in zip(cases, names, groups, strict=True)
     ]
+
+
+def _with_channels(cases: list[Case], names: Sequence[str], problems: list[str]) -> list[Case]:
+    """An image that is named as a channel stands for all the files of its case."""
+    found, whole = with_siblings([case.image for case in cases], names), []
+    for case in cases:
+        if isinstance(files := found.get(case.image, case.images), str):
+            problems.append(f"{case.image}: {files}")
+        else:
+            whole.append(replace(case, image=files[0], channels=files[1:]))
+    return whole
 
 
 def _patient_keys(case: Case, patient: str) -> list[Hashable]:
@@ -116,12 +139,12 @@ def _unique_names(cases: list[Case]) -> list[str]:
     return list(names)
 
 
-def _row_problem(row: dict[str, str]) -> str | None:
-    if empty := [column for column in REQUIRED if not row.get(column)]:
+def _row_problem(row: dict[str, str], required: list[str]) -> str | None:
+    if empty := [column for column in required if not row.get(column) and not column.startswith(FURTHER_CHANNEL)]:
         return f"no {' or '.join(empty)}"
     if row[""]:
         return "more cells than the header has columns; put quotes round a value that holds the separator"
-    if any(re.search(r"[\x00\r\n]", row.get(column, "")) for column in (*REQUIRED, "patient")):
+    if any(re.search(r"[\x00\r\n]", row.get(column, "")) for column in (*required, "patient")):
         return "a value holds a line break or a null character; is a closing quote missing?"
     if not DOMAIN.fullmatch(row["domain"]):
         return (

@@ -24,7 +24,7 @@ def write_store(cases: "list[Case]", task: Task, path: Path, workers: int = 1) -
     """Preprocess the cases on `workers` threads, holding only a few in memory."""
 
     def prepare(case: "Case") -> tuple[dict[str, np.ndarray | Compressed], dict[str, object]]:
-        processed = process_case(case.image, case.mask, task)
+        processed = process_case(case.image, case.mask, task, case.channels)
         arrays = {"images": processed.images, "labels": processed.labels}
         # Slices are mostly empty and shrink several times; photographs would only become slower to read.
         sliced = task.preprocessing.layout == "slices"

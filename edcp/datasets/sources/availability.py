@@ -32,14 +32,15 @@ def absent_domains(sources: Sequence[Source]) -> list[str]:
     return [domain for domain in _published_domains(sources) if domain not in present]
 
 
-def original_files(source: Source) -> list[Path]:
+def original_files(source: Source, channel_names: tuple[str, ...] = ()) -> list[Path]:
     """The user's own files that the source stands on."""
     local = source.local
     if local is None:
         return []
     if source.layout != "manifest":
         return list(files_under(local)) if local.is_dir() else [local]
-    paths = dict.fromkeys(path for case in parse_manifest(local)[0] for path in (case.image, case.mask))
+    cases, _ = parse_manifest(local, channel_names or None)
+    paths = dict.fromkeys(path for case in cases for path in (*case.images, case.mask))
     return [
         local,
         *(file for path in paths if path.exists() for file in (files_under(path) if path.is_dir() else [path])),

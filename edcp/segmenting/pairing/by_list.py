@@ -4,7 +4,8 @@ import os
 from collections import defaultdict
 from pathlib import Path
 
-from edcp.datasets.manifests.table import cell_path, read_table
+from edcp.datasets.manifests.images import read_image_table
+from edcp.datasets.manifests.table import cell_path
 from edcp.errors import InputError
 from edcp.segmenting.inputs import Input
 from edcp.segmenting.left_out import LeftOut
@@ -20,16 +21,17 @@ class ByList:
         self._by_name: dict[str, set[Path]] = defaultdict(set)
         self._by_target: dict[str, set[Path]] = defaultdict(set)
         self._missing: list[Path] = []
-        for line, row in read_table(source, ["image", "mask"]):
+        rows, (first, *_) = read_image_table(source, ["mask"])
+        for line, row in rows:
             if not row.get("mask"):
                 continue
-            if not row.get("image"):
+            if not row.get(first):
                 raise InputError(f"{source}, line {line}: the mask {row['mask']} has no image")
-            image, mask = (cell_path(row[column], source.parent) for column in ("image", "mask"))
+            image, mask = (cell_path(row[column], source.parent) for column in (first, "mask"))
             self._by_name[_located(image)].add(mask := Path(os.path.realpath(mask)))
             self._by_target[target := os.path.realpath(image)].add(mask)
             if target == str(mask):
-                raise InputError(f"{source}, line {line}: {row['image']} is listed as its own mask")
+                raise InputError(f"{source}, line {line}: {row[first]} is listed as its own mask")
             if not os.path.lexists(target):
                 self._missing.append(Path(target))
         self._masks = {str(mask) for masks in self._by_name.values() for mask in masks} - self._by_target.keys()
