@@ -2,7 +2,7 @@
 rows:
   source: {method: source}
   background: {method: background}
-  norm: {method: norm}
+  norm: {method: norm, options: {scope: image}}
   norm-volume: {method: norm, options: {scope: volume}, group: for-slices}
   tent: {method: tent}
   cotta: {method: cotta}
@@ -35,7 +35,7 @@ rows:
   threshold-0.99: {method: edcp, options: {threshold: 0.99}, group: sensitivity}
 
   # Every grid has four points, so that no method is tuned harder than another.
-  norm-tuned: {method: norm, sweep: {share: [0.4, 1.0], layers: [10, null]}, group: tuned}
+  norm-tuned: {method: norm, options: {scope: image}, sweep: {share: [0.4, 1.0], layers: [10, null]}, group: tuned}
   norm-volume-tuned: {method: norm, options: {scope: volume}, sweep: {share: [0.4, 1.0], layers: [16, null]}, group: tuned-for-slices}
   tent-tuned: {method: tent, sweep: {learning_rate: [1e-6, 1e-5, 1e-4, 1e-3]}, group: tuned}
   cotta-tuned: {method: cotta, sweep: {learning_rate: [1e-6, 1e-5, 1e-4, 1e-3]}, group: tuned}

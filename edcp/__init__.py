@@ -7,6 +7,8 @@ if TYPE_CHECKING:
     from edcp.adaptation.adapter import Adapter as Adapter
     from edcp.adaptation.adapter import adapt as adapt
     from edcp.errors import InputError as InputError
+    from edcp.inference.case import as_trained as as_trained
+    from edcp.inference.source import measure_source as measure_source
     from edcp.methods.parts.deform import deform_conv as deform_conv
     from edcp.methods.parts.prompt import DeformablePrompt as DeformablePrompt
     from edcp.networks.loading import load_model as load_model
@@ -27,6 +29,8 @@ _HOMES = {
     "load_model": "networks.loading",
     "save_model": "networks.model_file",
     "ResUNet34": "networks.resunet",
+    "as_trained": "inference.case",
+    "measure_source": "inference.source",
     "Task": "tasks",
     "Windows": "tasks",
 }

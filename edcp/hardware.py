@@ -1,5 +1,7 @@
 """Choosing a device, a precision and a layout."""
 
+from contextlib import suppress
+
 import torch
 
 from edcp.errors import InputError
@@ -25,10 +27,9 @@ def choose_precision(name: str, device: torch.device) -> str:
         return name
     if name != "auto":
         raise InputError(f"unknown precision {name!r}: use auto, {' or '.join(PRECISIONS)}")
-    if device.type == "cuda":
-        native = torch.cuda.get_device_capability(device) >= (8, 0)
-    else:
-        native = device.type == "cpu" and torch.cpu._is_avx512_bf16_supported()
+    native = device.type == "cuda" and torch.cuda.get_device_capability(device) >= (8, 0)
+    with suppress(AttributeError):  # a private call
+        native |= device.type == "cpu" and torch.cpu._is_avx512_bf16_supported()
     return "bfloat16" if native else "float32"
 
 

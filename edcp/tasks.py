@@ -36,6 +36,7 @@ class Task(Settings):
     `score_per_slice` scores each slice of a patient as a case of its own.
     `mirror` names the axes of the network's input, from 0, along which a mirrored scan has the mirrored mask.
     `average_mirrors` predicts every such mirror image too, and takes the mean of the logits.
+    `output` is the key or place of the masks among several outputs, and `returns` says what they are.
     """
 
     regions: dict[str, Labels] = Field(min_length=1)
@@ -47,6 +48,8 @@ class Task(Settings):
     mirror: tuple[NonNegativeInt, ...] = ()
     average_mirrors: bool = False
     windows: Windows | None = None
+    output: int | str | None = None
+    returns: Literal["logits", "probabilities"] | None = None
 
     @property
     def built_in(self) -> str:

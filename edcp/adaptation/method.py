@@ -1,59 +1,94 @@
 """What a method is."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
-from typing import NamedTuple
+from functools import wraps
+from types import MappingProxyType
+from typing import Any, ClassVar, NamedTuple, TypeVar, cast
 
 import torch
 from torch import Tensor
 
+from edcp.adaptation.needs import Need
 from edcp.adaptation.network import Network
-
-PIXELS_AT_ONCE = 2**19
+from edcp.adaptation.parts import Parts, a_few
 
 State = dict[str, Tensor]
-"""All that a method has learned. Entries are replaced, never changed in place, so a bad step can be dropped."""
+"""Entries are replaced, never changed in place, so that a bad step can be dropped."""
+
+Notes = Mapping[str, float | bool | str]
+Function = TypeVar("Function", bound=Callable[..., Any])
 
 
-class Step(NamedTuple):
-    logits: Tensor
+class Lesson(NamedTuple):
+    """What a method takes from one case.
+
+    `state` goes on to the next case. `found` holds just for this one, and `predict` sees it laid over the state.
+    `logits` are the sample's, if learning gave them on the way.
+    """
+
     state: State
+    found: State = {}  # noqa: RUF012
+    logits: Tensor | None = None
     trained: bool | Tensor = False
-    signature: Tensor | None = None  # a vector for `observe`
+    notes: Notes = MappingProxyType({})
 
 
 @dataclass
 class Method:
-    """A subclass's own fields are its options. It is made at the first image, when the network's layers are known."""
+    """A subclass's own fields are its options. It is made at the first image, when the network's layers are known.
+
+    `notes` names what its lessons say of each case, with the values that stand before the first.
+    """
 
     network: Network
     random: torch.Generator
+
+    needs: ClassVar[tuple[Need, ...]] = ()
+    notes: ClassVar[Notes] = {}
 
     def prepare(self, image: Tensor) -> None:
         """Make what never changes, once. `image` gives only the channels, the number of axes and the device."""
 
     def start(self, image: Tensor) -> State:
-        """The state before any image, and after each reset."""
+        """The state before any case, and after each reset."""
         return {}
 
-    def step(self, state: State, image: Tensor) -> Step:
-        """Adapt to one image (1, C, *size) and predict."""
+    def sample(self, parts: Parts) -> Tensor:
+        """Which of a case's slices or windows to learn from."""
+        return a_few(parts)
+
+    def learn(self, state: State, sample: Tensor) -> Lesson:
+        """Learn once from a case: `sample` (N, C, *size) is its one image, or a few of its slices or windows."""
+        return Lesson(state)
+
+    def predict(self, known: State, images: Tensor) -> Tensor:
+        """Logits for any images of the case, each apart from the others. `known` is the state with what was found."""
         raise NotImplementedError
-
-    def volume(self, state: State, slices: Tensor) -> tuple[State, State]:
-        """A look at one patient's slices before they are streamed: the state, and entries that hold just for them."""
-        return state, {}
-
-    def observe(self, state: State, signature: Tensor) -> State:
-        """Take in a step's signature, which has been brought to the CPU."""
-        return state
-
-    def slices_are_independent(self) -> bool:
-        """Whether `step` gives the same for several of a volume's slices at once, which is faster."""
-        return False
 
     def learned_values(self, state: State) -> int:
         return state["learned"].numel() if "learned" in state else 0
+
+
+def replayed(function: Function) -> Function:
+    """Mark a function of a method that maps tensors on the device to tensors, with no other effect and no waiting.
+
+    On a GPU it runs from a recording once it has met a shape twice.
+    """
+
+    @wraps(function)
+    def call(method: Method, *arguments: Any) -> Any:
+        network = method.network
+        if network.device.type == "cuda" and network.precision and network.runner.is_fixed_graph:
+            return network.graphs.call(function, lambda *each: function(method, *each), arguments)
+        return function(method, *arguments)
+
+    return cast(Function, call)
+
+
+def only(known: State, *names: str) -> State:
+    """The entries of these names that there are. A recording copies all that it is given."""
+    return {name: known[name] for name in names if name in known}
 
 
 def join(tensors: Iterable[Tensor]) -> Tensor:
@@ -68,13 +103,3 @@ def split(vector: Tensor, like: dict[str, Tensor]) -> dict[str, Tensor]:
 
 def variable(tensor: Tensor) -> Tensor:
     return tensor.detach().requires_grad_()
-
-
-def slices_at_once(slices: Tensor) -> int:
-    return max(1, PIXELS_AT_ONCE // slices.shape[2:].numel())
-
-
-def evenly_spaced(slices: Tensor, most: int | None = None) -> Tensor:
-    """The middle slice of each of `most` equal parts; by default an eighth of the slices, from 8 to 32."""
-    count = min(most or max(8, min(len(slices) // 8, 32)), len(slices))
-    return slices[[(2 * part + 1) * len(slices) // (2 * count) for part in range(count)]]

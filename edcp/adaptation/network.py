@@ -1,152 +1,167 @@
-"""A private copy of the caller's model, tuned for speed, whose BatchNorm layers follow a method's rule."""
+"""What a method sees of the model: a private copy whose layers follow the method's rule."""
 
-import copy
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from functools import partial
-from typing import Any
+from dataclasses import replace
+from functools import cached_property
 
 import torch
 from torch import Tensor, nn
-from torch.func import functional_call
 
-from edcp.adaptation.inspection import fingerprint, main_output, require_logits, take_over_batch_norms
-from edcp.adaptation.statistics import Enough, Mixed, Moments, Norm, Rule, running, shift_score
-from edcp.backends import fusion
-from edcp.backends.bands import in_bands, visit_in_bands
-from edcp.backends.precision import tune_convolutions
-from edcp.backends.tail import Halves, split_off_tail
-from edcp.errors import InputError
-from edcp.hardware import channels_last
-from edcp.networks.padding import padded
+from edcp.adaptation.layers import Layer, Moments, Rule, Use, hand_back, take_over
+from edcp.adaptation.statistics import Noting, as_written, shift_score
+from edcp.backends.graphs import Graphs
+from edcp.backends.probing import probe
+from edcp.backends.runner import Runner
+from edcp.backends.written import Way, Weights
+from edcp.networks.copying import copied, has_hooks
+from edcp.networks.returns import Reading
+
+
+class _Enough(BaseException):
+    """Ends a pass once the layers of interest have run. No back end or model may take it for a failure."""
 
 
 class Network:
-    def __init__(self, model: nn.Module, device: torch.device, precision: str, activation: str) -> None:
-        self.device, self.dtype, self.activation = device, getattr(torch, precision), activation
+    """`mirror` names the axes along which a method may mirror an image. With no `precision`, nothing is rewritten."""
+
+    def __init__(
+        self,
+        model: nn.Module,
+        device: torch.device,
+        precision: str | None,
+        reading: Reading,
+        mirror: tuple[int, ...] | None = None,
+    ) -> None:
+        self.device, self.precision, self.reading, self.mirror = device, precision, reading, mirror
         self.passes: Counter[str] = Counter()
-        self.recordings: dict[Any, Any] = {}
-        self.layers: list[Norm] = []
-        self.multiple = 1
-        self._rule: Rule = running
-        self._fused: dict[int, Callable[[Tensor], Any]] = {}
-        self._halves: Halves | None = None
-        self.module = copy.deepcopy(model).to(device, torch.float32)
-        self.fingerprint = fingerprint(model)
-        take_over_batch_norms(self.module, self._normalise)
-        self.module.eval().requires_grad_(False)
+        self.graphs = Graphs(self.passes)
+        self._rule: Rule = as_written
+        self.module = copied(model).to(device, torch.float32, memory_format=torch.contiguous_format)  # type: ignore[call-overload]
+        for layer in self.module.modules():
+            layer.training = False  # an exported program refuses `eval`
+        for weight in self.module.parameters():
+            weight.requires_grad_(False)
+        self._has_hooks = has_hooks(self.module)
+        measured = {name: value.to(device) for name, value in getattr(model, "source_statistics", {}).items()}
+        self.layers = self._taken = take_over(self.module, self._follow, measured)
+
+    @property
+    def activation(self) -> str:
+        return self.reading.activation
+
+    @property
+    def has_batch_norm(self) -> bool:
+        return any(layer.is_batch_norm for layer in self.layers)
+
+    @property
+    def knows_source(self) -> bool:
+        """Whether there are statistics of the source data."""
+        return any(layer.is_batch_norm or layer.measured is not None for layer in self.layers)
+
+    def mirrored_axes(self, image: Tensor) -> list[int]:
+        """The axes of `image` that may be mirrored, counted from its end. With no task to ask, all may be."""
+        dims = image.ndim - 2
+        return [axis - dims for axis in range(dims) if self.mirror is None or axis in self.mirror]
+
+    def copy(self, precision: str | None) -> "Network":
+        """A network of its own, which has yet to explore."""
+        model = copied(self.module, self._taken)
+        hand_back(model)
+        return Network(model, self.device, precision, self.reading, self.mirror)
+
+    def explore(self, image: Tensor) -> None:
+        """Learn the order of the layers, and what the model returns. Only the shape of `image` counts."""
+        shapes: dict[Layer, torch.Size] = {}
+
+        def note(layer: Layer, x: Tensor) -> None:
+            shapes[layer] = x.shape
+
+        self.probed = probe(self.module, self.reading, image)
+        with self._following(note):
+            self.probed.written(self.probed.image)
+        self.layers, self.out_channels = list(shapes), self.probed.logits.shape[1]
+        if self.out_channels == 1:
+            self.reading = replace(self.reading, activation="sigmoid")  # a softmax over one channel is constant
+        end = 0
+        for depth, (layer, shape) in enumerate(shapes.items()):
+            start, end = end, end + shape[1]
+            layer.depth, layer.positions, layer.columns = depth, shape[2:].numel(), slice(start, end)
+
+    @cached_property
+    def runner(self) -> Runner:
+        assert self.precision
+        watched = [layer.module for layer in self.layers]
+        return Runner(self.module, self.probed, self.precision, watched, self._taken)
 
     def __call__(
-        self,
-        image: Tensor,
-        rule: Rule = running,
-        *,
-        depth: int | None = None,
-        weights: dict[str, Tensor] | None = None,
+        self, images: Tensor, rule: Rule = as_written, *, depth: int | None = None, weights: Weights = None
     ) -> Tensor:
-        """Float32 logits, with `rule` in the first `depth` BatchNorm layers, and `weights` in place of the model's."""
-        self.passes["forward"] += len(image)
-        if weights is not None:
-            return self._run(lambda x: functional_call(self.module, weights, x, tie_weights=False), image, rule)
-        depth = 0 if rule is running else len(self.layers) if depth is None else depth
-        # Fused kernels have no backward pass.
-        module = self.module if image.requires_grad else self._fused_beyond(depth)
-        return self._run(module, image, lambda layer, x: (rule if layer.depth < depth else running)(layer, x))
+        """Float32 logits, with `rule` in the first `depth` layers, and `weights` in place of the model's."""
+        if not torch.compiler.is_exporting():
+            self.passes["forward"] += len(images)
+        depth = 0 if rule is as_written else min(len(self.layers), len(self.layers) if depth is None else depth)
+        # Fused kernels have no backward pass, and hold the model's own weights.
+        way = self._way(None if images.requires_grad or weights is not None else depth)
+        return self._run(way, images, lambda layer, x: rule(layer, x) if layer.depth < depth else None, weights)
 
     def gradient(self, loss: Tensor, learned: Tensor) -> Tensor:
         self.passes["backward"] += 1
         return torch.autograd.grad(loss, learned)[0]
 
-    def visit(self, images: Tensor, mixed: Mixed, depth: int | None = None) -> None:
-        """Run just until `mixed` has seen `depth` layers. A visit to all of them counts as a forward pass."""
+    def visit(self, images: Tensor, rule: Noting, depth: int | None = None) -> None:
+        """Run just until `rule` has seen `depth` layers. A visit to all of them counts as a forward pass."""
         depth = depth or len(self.layers)
         self.passes["forward"] += len(images) * (depth == len(self.layers))
+        # Hooks may gather maps that only the end of a pass clears away.
+        last = None if self._has_hooks else self.layers[depth - 1]
 
-        module: Callable[[Tensor], Any] = self.module
-        if self._halves and depth == len(self.layers) and mixed.keeps_running_statistics:
-            module = partial(self._halves.body, partial(visit_in_bands, self._halves, mixed, self._following))
-        with suppress(Enough):
-            self._run(module, images, mixed.until(depth))
+        def until_enough(layer: Layer, x: Tensor) -> Use | None:
+            use = rule(layer, x) if layer.depth < depth else None
+            if layer is last:
+                raise _Enough
+            return use
 
-    def survey(self, images: Tensor, depth: int, share: float = 1.0) -> list[Moments]:
-        """The statistics that reach the first `depth` layers, when each mixes in a `share` of them."""
-        mixed = Mixed(share)
-        self.visit(images, mixed, depth)
-        return list(mixed.seen.values())
+        with suppress(_Enough):
+            # The first layer alone is not worth a second copy of the weights.
+            self._run(self._way(None) if depth > 1 else self.probed.written, images, until_enough, None)
+
+    def survey(self, images: Tensor, depth: int | None = None) -> list[Moments]:
+        """The statistics that reach the first `depth` layers."""
+        self.visit(images, noting := Noting(), depth)
+        return list(noting.seen.values())
 
     def shift(self, images: Tensor) -> float:
         """The shift score at the first layer."""
         return float(shift_score(self.layers[0], self.survey(images, 1)[0]))
 
-    def explore(self, image: Tensor) -> None:
-        """Learn from a small input the order of the layers, and what multiple the model needs its sizes to be."""
-        order: dict[Norm, int] = {}
+    def _way(self, live: int | None) -> Way:
+        return self.runner.way(live) if self.precision else self.probed.written
 
-        def note(layer: Norm, x: Tensor) -> Tensor:
-            order[layer] = x.shape[2:].numel()
-            return running(layer, x)
+    def _run(self, way: Way, images: Tensor, rule: Rule, weights: Weights) -> Tensor:
+        def forward(part: Tensor) -> Tensor:
+            with self._following(rule):
+                return way(part, weights)
 
-        dims = image.ndim - 2
-        # One more than a power of two is divided by no stride.
-        shape = (1, image.shape[1], *[65 if dims == 2 else 33] * dims)
-        probe = torch.rand(shape, generator=torch.Generator().manual_seed(0)).to(self.device)
-        trials = [(probe, 2**power) for power in range(7)] + [(image[:1], 1)]
-        for trial, self.multiple in trials:
-            try:
-                logits = self._run(self.module, trial.detach().requires_grad_().clone(), note)
-                break
-            except (RuntimeError, ValueError, AssertionError) as error:
-                failure = error
-        else:
-            raise InputError(f"the model cannot take an image of shape {tuple(image.shape)}: {failure}") from failure
-        require_logits(logits)
-        self.layers, self.out_channels = list(order), logits.shape[1]
-        if self.out_channels == 1:
-            self.activation = "sigmoid"  # a softmax over one channel is constant
-        end = 0
-        for depth, layer in enumerate(self.layers):
-            start, end = end, end + len(layer.running_mean)
-            layer.depth, layer.positions, layer.columns = depth, order[layer], slice(start, end)
-        tune_convolutions(self.module, self.dtype, image.shape[1])
-        expected = self._run(self.module, trial, running)
-        self.traced = fusion.trace(self.module)
-        # Tracing can take a branch that real tensors do not.
-        if self.traced and not self._run(self.traced, trial, running).allclose(expected, rtol=0.02, atol=1e-3):
-            self.traced = None
-        if self.traced and self.device.type == "cpu":
-            self._halves = split_off_tail(self.traced)
-
-    def _fused_beyond(self, depth: int) -> Callable[[Tensor], Any]:
-        if self.traced and depth not in self._fused:
-            fuse = partial(fusion.fuse, frozen=set(self.layers[depth:]), dtype=self.dtype)
-            if self._halves and depth <= self._halves.layers[0].depth:
-                self._fused[depth] = partial(fuse(self._halves.body), partial(in_bands, fuse(self._halves.tail)))
-            else:
-                self._fused[depth] = fuse(self.traced)
-        return self._fused.get(depth, self.module)
+        if self.probed.takes_batches:
+            return self.probed.sizes.run(forward, images)
+        return torch.cat([self.probed.sizes.run(forward, image) for image in images.split(1)])
 
     @contextmanager
     def _following(self, rule: Rule) -> Iterator[None]:
-        """The model's layers follow `rule`, and compute in the network's precision."""
         outer, self._rule = self._rule, rule
         try:
-            with torch.autocast(self.device.type, torch.bfloat16, enabled=self.dtype == torch.bfloat16):
-                yield
+            yield
         finally:
             self._rule = outer
 
-    def _run(self, module: Callable[[Tensor], Any], image: Tensor, rule: Rule) -> Tensor:
-        def forward(x: Tensor) -> Tensor:
-            with self._following(rule):
-                logits = main_output(module(channels_last(x)))
-            if logits.shape[2:] != x.shape[2:]:
-                raise InputError(f"an input {tuple(x.shape)} gives an output of another size, {tuple(logits.shape)}")
-            return logits
+    def _follow(self, layer: Layer, x: Tensor) -> Use | None:
+        return self._rule(layer, x)
 
-        logits = forward(image) if self.multiple == 1 else padded(forward, image, self.multiple, image.ndim - 2)
-        return logits.to(torch.float32, memory_format=torch.contiguous_format)
 
-    def _normalise(self, layer: Norm, x: Tensor) -> Tensor:
-        # The first convolution's output reaches its statistics in float32, and is rounded only after them.
-        return self._rule(layer, x).to(self.dtype)
+@contextmanager
+def ordinary_tensors(device: torch.device) -> Iterator[None]:
+    """Methods need gradients and float32, whatever mode the caller is in."""
+    with torch.inference_mode(False), torch.enable_grad(), torch.autocast(device.type, enabled=False):
+        yield

@@ -1,40 +1,84 @@
 """The stored form of an adapter's state: nothing but CPU tensors, tied to a model, a method and its options."""
 
 import json
+from collections.abc import Collection
 from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor
 
-from edcp.adaptation.method import State
+from edcp.adaptation.method import Lesson, State
 from edcp.errors import InputError
 
-VERSION = 2
+VERSION = 3
 
 
 class Identity(NamedTuple):
     method: str
     options: dict[str, Any]
     model: str
+    activation: str
 
 
 class Saved(NamedTuple):
-    state: State
+    """`shape` is that of an image that the model takes. States before version 3 have none."""
+
+    lesson: Lesson | None
     random: torch.Generator
     counts: tuple[int, ...]
-    kind: tuple[int, ...]
+    shape: tuple[int, ...]
 
 
 def pack(identity: Identity, saved: Saved) -> dict[str, Tensor]:
-    header = {"version": VERSION, **identity._asdict(), "counts": saved.counts, "kind": saved.kind}
+    shape = saved.shape if saved.lesson else ()
+    header = {"version": VERSION, **identity._asdict(), "counts": saved.counts, "shape": shape}
+    parts = {"state": saved.lesson.state, "found": saved.lesson.found} if saved.lesson else {}
     return {
         "header": torch.tensor(list(json.dumps(header).encode()), dtype=torch.uint8),
         "random": saved.random.get_state(),
-        **{f"state.{name}": value.to("cpu", copy=True).contiguous() for name, value in saved.state.items()},
+        **{
+            f"{part}.{name}": value.to("cpu", copy=True).contiguous()
+            for part, entries in parts.items()
+            for name, value in entries.items()
+        },
     }
 
 
 def unpack(identity: Identity, tensors: dict[str, Tensor]) -> Saved:
+    header, random = _opened(tensors)
+    if header["method"] != identity.method:
+        raise InputError(f"the state is of the method {header['method']}, not {identity.method}")
+    if header["model"] != identity.model:
+        raise InputError("the state is of another model")
+    state, found = (
+        {name.removeprefix(part): value.clone() for name, value in tensors.items() if name.startswith(part)}
+        for part in ("state.", "found.")
+    )
+    if header["version"] < 3:
+        state = _upgraded(header, state, identity)
+    if header["options"] != identity.options:
+        raise InputError(f"the state is of other options: {header['options']}, not {identity.options}")
+    if not all(value.isfinite().all() for value in (*state.values(), *found.values())):
+        raise InputError("the state is damaged: entries are not finite")
+    lesson = Lesson(state, found) if state or header["shape"] else None
+    return Saved(lesson, random, tuple(header["counts"]), tuple(header["shape"]))
+
+
+def require_activation(tensors: dict[str, Tensor], allowed: Collection[str]) -> None:
+    """Apart from `unpack`: a single output is known to be a sigmoid only once the model has run."""
+    if (stored := _opened(tensors)[0]["activation"]) not in allowed:
+        raise InputError(f"the state is of other options: its activation is {stored}")
+
+
+def placed(lesson: Lesson, fresh: State, device: torch.device) -> Lesson:
+    """Each stored entry on the device where the method keeps it."""
+    if lesson.state.keys() != fresh.keys():
+        raise InputError("the state is damaged: entries are missing")
+    state = {name: lesson.state[name].to(value.device) for name, value in fresh.items()}
+    return Lesson(state, {name: value.to(device) for name, value in lesson.found.items()})
+
+
+def _opened(tensors: dict[str, Tensor]) -> tuple[dict[str, Any], torch.Generator]:
     try:
         header = json.loads(bytes(tensors["header"].tolist()))
         version, random = header["version"], torch.Generator().set_state(tensors["random"].cpu())
@@ -42,28 +86,14 @@ def unpack(identity: Identity, tensors: dict[str, Tensor]) -> Saved:
         raise InputError("this is not an adapter's state") from error
     if version > VERSION:
         raise InputError(f"the state is of version {version}: upgrade edcp to read it")
-    if header["method"] != identity.method:
-        raise InputError(f"the state is of the method {header['method']}, not {identity.method}")
-    if header["model"] != identity.model:
-        raise InputError("the state is of another model")
-    state = {name.removeprefix("state."): value for name, value in tensors.items() if name.startswith("state.")}
-    if version == 1 and identity.method == "edcp-plus":
-        _upgrade_edcp_plus(header, state, identity)
-    if header["options"] != identity.options:
-        raise InputError(f"the state is of other options: {header['options']}, not {identity.options}")
-    return Saved(state, random, tuple(header["counts"]), tuple(header["kind"]))
+    if version < 3:
+        header |= {"activation": header["options"].pop("activation"), "shape": ()}
+    return header, random
 
 
-def _upgrade_edcp_plus(header: dict[str, Any], state: State, identity: Identity) -> None:
-    """Version 1 had other defaults for these options, and took a 3D volume's signature from the whole of it."""
-    retuned = ("picture_share", "gate", "reversal_gate", "change_threshold")
-    header["options"] |= {name: identity.options[name] for name in retuned}
-    if header["kind"][1:] == [3]:
-        state["in domain"] = torch.tensor(0)
-
-
-def placed_like(fresh: State, stored: State) -> State:
-    """Copies of the stored entries, each on the device where the method keeps it."""
-    if stored.keys() != fresh.keys() or not all(value.isfinite().all() for value in stored.values()):
-        raise InputError("the state is damaged: entries are missing or not finite")
-    return {name: stored[name].to(value.device, copy=True) for name, value in fresh.items()}
+def _upgraded(header: dict[str, Any], state: State, identity: Identity) -> State:
+    """`norm` and `edcp-plus` had other options, and nothing in their states bore on a later prediction."""
+    if identity.method in ("norm", "edcp-plus"):
+        header["options"] = identity.options
+        return {}
+    return state

@@ -1,46 +1,13 @@
-"""Ways to normalise a BatchNorm layer's input, and the layer loss. Statistics are always float32."""
+"""Rules for normalising a layer's input, and the layer loss. Statistics are always float32."""
 
-from collections.abc import Callable
+import math
 from typing import Any
 
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 from torch.nn.functional import batch_norm
 
-Moments = tuple[Tensor, Tensor]
-"""The mean and the variance of each channel."""
-
-
-class Norm(nn.Module):
-    """Stands in for a BatchNorm layer, and leaves to `rule` how its input is normalised."""
-
-    running_mean: Tensor
-    running_var: Tensor
-
-    def __init__(self, source: nn.modules.batchnorm._BatchNorm, rule: "Rule") -> None:
-        super().__init__()
-        assert source.running_mean is not None and source.running_var is not None
-        self.register_buffer("running_mean", source.running_mean)
-        self.register_buffer("running_var", source.running_var)
-        self.weight = source.weight if source.affine else nn.Parameter(torch.ones_like(source.running_mean))
-        self.bias = source.bias if source.affine else nn.Parameter(torch.zeros_like(source.running_mean))
-        self.eps = source.eps
-        self.rule = rule
-        self.depth = -1  # its place in the order in which the layers run
-        self.columns = slice(0)  # its channels' place among those of all layers
-        self.positions = 0  # the size of its map, to compare with other layers'
-
-    def forward(self, x: Tensor) -> Tensor:
-        return self.rule(self, x)
-
-    def normalise(self, x: Tensor, mean: Tensor, variance: Tensor) -> Tensor:
-        return batch_norm(x, mean, variance, self.weight, self.bias, eps=self.eps)
-
-    def blend(self, own: Moments, share: float | Tensor) -> Moments:
-        return self.running_mean.lerp(own[0].detach(), share), self.running_var.lerp(own[1].detach(), share)
-
-
-Rule = Callable[[Norm, Tensor], Tensor]
+from edcp.adaptation.layers import Layer, Moments, Rule, Use
 
 
 class _Moments(torch.autograd.Function):
@@ -62,66 +29,88 @@ class _Moments(torch.autograd.Function):
 
 
 def moments(x: Tensor) -> Moments:
+    if torch.compiler.is_exporting() or not hasattr(torch, "batch_norm_update_stats"):
+        variance, mean = torch.var_mean(x.float(), [0, *range(2, x.ndim)], correction=0)
+        return mean, variance
     return _Moments.apply(x)
 
 
 def has_spread(x: Tensor) -> bool:
-    """After global pooling, as in DeepLab, one image has one value for each channel and so no statistics."""
-    return x.numel() > x.shape[1] * len(x)
+    """After global pooling, as in DeepLab, an image has one value for each channel and so no statistics."""
+    return x.shape[2:].numel() > 1
 
 
-def running(layer: Norm, x: Tensor) -> Tensor:
-    return layer.normalise(x, layer.running_mean, layer.running_var)
+def as_written(layer: Layer, x: Tensor) -> None:
+    return None
 
 
-def own(layer: Norm, x: Tensor) -> Tensor:
-    """The input's statistics, with gradients through them, as in training."""
-    if not has_spread(x):
-        return running(layer, x)
-    return batch_norm(x, None, None, layer.weight, layer.bias, training=True, eps=layer.eps)
+class Noting:
+    """Leaves the layers as they are, and notes in `seen` the statistics of their inputs, with gradients."""
 
+    def __init__(self) -> None:
+        self.seen: dict[Layer, Moments] = {}
+        self.used: dict[Layer, Moments] = {}
 
-class Enough(Exception):
-    """Ends a pass once the layers of interest have run."""
-
-
-class Mixed:
-    """A share of the input's statistics, detached; the rest are the source's. Notes in `seen` what they were."""
-
-    def __init__(self, share: float | Tensor) -> None:
-        self.share = share
-        self.seen: dict[Norm, Moments] = {}
+    def __call__(self, layer: Layer, x: Tensor) -> Use | None:
+        self.seen[layer] = layer.source if layer.is_batch_norm and not has_spread(x) else moments(x)
+        return None
 
     @property
-    def keeps_running_statistics(self) -> bool:
-        return not isinstance(self.share, Tensor) and self.share == 0
-
-    def __call__(self, layer: Norm, x: Tensor) -> Tensor:
-        return layer.normalise(x, *layer.blend(self.note(layer, x), self.share))
-
-    def note(self, layer: Norm, x: Tensor) -> Moments:
-        self.seen[layer] = moments(x) if has_spread(x) else (layer.running_mean, layer.running_var)
-        return self.seen[layer]
-
-    def until(self, depth: int) -> Rule:
-        """The same rule, but ending the pass once it has seen `depth` layers."""
-
-        def rule(layer: Norm, x: Tensor) -> Tensor:
-            if len(self.seen.keys() | {layer}) < depth:
-                return self(layer, x)
-            self.note(layer, x)
-            raise Enough
-
-        return rule
+    def statistics(self) -> dict[str, Tensor]:
+        """What the layers were normalised with, if that was changed, as an entry for `fixed`."""
+        return {"statistics": side_by_side(list(self.used.values()))} if self.used else {}
 
     def layer_loss(self) -> Tensor:
-        """The mean over layers and channels of |mean - running mean| + |deviation - running deviation|."""
+        """The mean over layers and channels of |mean - source's mean| + |deviation - source's deviation|."""
         # The floor keeps the root's gradient finite on a constant channel.
         gaps = [
-            ((mean - layer.running_mean).abs() + (variance.clamp(min=1e-12).sqrt() - layer.running_var.sqrt()).abs())
+            (mean - layer.source[0]).abs() + (variance.clamp(min=1e-12).sqrt() - layer.source[1].sqrt()).abs()
             for layer, (mean, variance) in self.seen.items()
         ]
         return torch.stack([gap.mean() for gap in gaps]).mean()
+
+
+class Mixed(Noting):
+    """A share of the input's statistics, detached; the rest are the source's."""
+
+    def __init__(self, share: float | Tensor) -> None:
+        super().__init__()
+        self.share = share
+
+    def __call__(self, layer: Layer, x: Tensor) -> Use:
+        super().__call__(layer, x)
+        mean, variance = (
+            old.lerp(new.detach(), self.share) for old, new in zip(layer.source, self.seen[layer], strict=True)
+        )
+        self.used[layer] = mean, variance
+        return Use(mean, variance)
+
+
+class Own(Noting):
+    """BatchNorm layers take the input's statistics, with gradients through them, as in training. Others do anyway."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._counts: dict[Layer, int] = {}
+
+    def __call__(self, layer: Layer, x: Tensor) -> Use | None:
+        if not layer.is_batch_norm:
+            return None
+        if not has_spread(x):
+            self.used[layer] = layer.source
+            return None
+        mean, variance = self.used[layer] = torch.zeros_like(layer.source[0]), torch.zeros_like(layer.source[1])
+        self._counts[layer] = x.numel() // x.shape[1]
+        return Use(mean, variance, own=True)
+
+    @property
+    def statistics(self) -> dict[str, Tensor]:
+        """The kernel normalises with the plain variance, but writes down the unbiased one."""
+        plain = [
+            (mean, variance * (1 - 1 / self._counts.get(layer, math.inf)))
+            for layer, (mean, variance) in self.used.items()
+        ]
+        return {"statistics": side_by_side(plain)} if plain else {}
 
 
 def side_by_side(layers: list[Moments]) -> Tensor:
@@ -129,18 +118,21 @@ def side_by_side(layers: list[Moments]) -> Tensor:
     return torch.stack([torch.cat(values) for values in zip(*layers, strict=True)])
 
 
-def fixed(statistics: Tensor) -> Rule:
-    """Statistics that were found before, as `side_by_side` joins them."""
-    return lambda layer, x: layer.normalise(x, *statistics[:, layer.columns])
+def fixed(found: dict[str, Tensor]) -> Rule:
+    """The statistics that were noted in `found`, if any were."""
+    if "statistics" not in found:
+        return as_written
+    return lambda layer, _: Use(found["statistics"][0, layer.columns], found["statistics"][1, layer.columns])
 
 
-def warm_up_share(images_seen: Tensor) -> Tensor:
-    """VPTTA's share of an image's own statistics; the first image counts as 1."""
-    return 1 / (1 + images_seen.sqrt() / 5)
+def warm_up(layers: list[Layer], images_seen: Tensor) -> Noting:
+    """VPTTA's falling share of a case's own statistics, for BatchNorm; the first case counts as 1."""
+    return Mixed(1 / (1 + images_seen.sqrt() / 5)) if layers[0].is_batch_norm else Noting()
 
 
-def shift_score(layer: Norm, own: Moments) -> Tensor:
+def shift_score(layer: Layer, own: Moments) -> Tensor:
     """How far the channels' means (in source deviations) and log deviations are from the source's, on average."""
-    moved = (own[0] - layer.running_mean) / (layer.running_var + layer.eps).sqrt()
-    spread = ((own[1] + layer.eps) / (layer.running_var + layer.eps)).log() / 2
+    mean, variance = layer.source
+    moved = (own[0] - mean) / (variance + layer.eps).sqrt()
+    spread = ((own[1] + layer.eps) / (variance + layer.eps)).log() / 2
     return (moved.abs() + spread.abs()).mean() / 2

@@ -3,36 +3,25 @@
 import copy
 import operator
 from collections.abc import Collection
+from typing import TypeGuard
 
 import torch
 from torch import Tensor, fx, nn
 
-from edcp.adaptation.statistics import Norm
-from edcp.backends.kernels import FusedConvolution
-from edcp.backends.precision import FullPrecision
+from edcp.backends.kernels import FusedConvolution, FusedInstanceNorm
+from edcp.backends.tuned import is_instance_norm
 
+BatchNorm = nn.modules.batchnorm._BatchNorm
 CONVOLUTIONS = (nn.Conv2d, nn.Conv3d, nn.ConvTranspose2d, nn.ConvTranspose3d)
+BATCH_NORMS = (nn.BatchNorm2d, nn.BatchNorm3d, nn.SyncBatchNorm)
 IDLE = (nn.Identity, nn.Dropout, nn.Dropout2d, nn.Dropout3d)  # in evaluation, these return their input
 RELUS = ("relu", "relu_", torch.relu, torch.relu_, nn.functional.relu)
 
 
-class _Tracer(fx.Tracer):
-    def is_leaf_module(self, m: nn.Module, module_qualified_name: str) -> bool:
-        return isinstance(m, Norm | FullPrecision) or super().is_leaf_module(m, module_qualified_name)
-
-
-def trace(model: nn.Module) -> fx.GraphModule | None:
-    """The model as a fixed graph, or None where its Python decides what runs: it then runs as it is written."""
-    if any(layer._forward_hooks or layer._forward_pre_hooks for layer in model.modules()):
-        return None
-    try:
-        return fx.GraphModule(model, _Tracer().trace(model))
-    except Exception:  # a model's own code may raise anything when it meets a symbolic tensor
-        return None
-
-
-def fuse(traced: fx.GraphModule, frozen: Collection[Norm], dtype: torch.dtype) -> fx.GraphModule:
-    """A copy in which the `frozen` layers use their running statistics. Other layers are shared with `traced`."""
+def fuse(
+    traced: fx.GraphModule, live: Collection[nn.Module], precise: Collection[nn.Module], dtype: torch.dtype
+) -> fx.GraphModule:
+    """A copy that still calls the `live` layers, and computes in `dtype` but for the `precise` convolutions."""
     model = fx.GraphModule(traced, copy.deepcopy(traced.graph))
 
     def sole_producer(node: fx.Node, source: object) -> FusedConvolution | None:
@@ -63,12 +52,15 @@ def fuse(traced: fx.GraphModule, frozen: Collection[Norm], dtype: torch.dtype) -
     for node in model.graph.nodes:
         if type(called_layer(node)) in IDLE:
             bypass(node, node.all_input_nodes[0])
-        elif plain := plain_convolution(node):
+        elif (plain := plain_convolution(node)) and plain not in live:
             node.target = f"fused_{node.name}"
-            model.add_module(node.target, FusedConvolution(plain, dtype))
+            model.add_module(node.target, FusedConvolution(plain, torch.float32 if plain in precise else dtype, dtype))
+        elif is_instance_norm(norm := called_layer(node)) and norm not in live:
+            node.target = f"fused_{node.name}"
+            model.add_module(node.target, FusedInstanceNorm(norm, dtype))
     for node in list(model.graph.nodes):
         source, called = next(iter(node.args), None), called_layer(node)
-        if isinstance(called, Norm) and called in frozen:
+        if is_batch_norm(called) and called not in live:
             if (conv := sole_producer(node, source)) and len(node.all_input_nodes[0].args) == 1:
                 conv.absorb_after(*_scale_and_shift(called))
                 bypass(node, source)
@@ -86,6 +78,9 @@ def fuse(traced: fx.GraphModule, frozen: Collection[Norm], dtype: torch.dtype) -
                 node.prev.args = (*node.prev.args, *others)
                 bypass(node, node.prev)
     model.delete_all_unused_submodules()
+    for layer in model.children():
+        if isinstance(layer, FusedConvolution):
+            layer.settle()
     model.recompile()
     return model
 
@@ -96,6 +91,11 @@ def called_layer(node: object) -> nn.Module | None:
     return None
 
 
+def is_batch_norm(layer: object) -> TypeGuard[BatchNorm]:
+    """One of PyTorch's own, with running statistics."""
+    return isinstance(layer, BATCH_NORMS) and type(layer) in BATCH_NORMS and layer.running_mean is not None
+
+
 def is_relu(node: fx.Node) -> bool:
     # A module's target is its name, and one named `relu` may be any activation.
     return type(called_layer(node)) is nn.ReLU if node.op == "call_module" else node.target in RELUS
@@ -103,14 +103,14 @@ def is_relu(node: fx.Node) -> bool:
 
 def plain_convolution(node: fx.Node) -> nn.modules.conv._ConvNd | None:
     """The convolution that `node` calls, if it is one of PyTorch's own and is given nothing but its input."""
-    layer = called_layer(node) if len(node.args) == 1 and not node.kwargs else None
-    conv = layer.conv if isinstance(layer, FullPrecision) else layer
+    conv = called_layer(node) if len(node.args) == 1 and not node.kwargs else None
     if not (isinstance(conv, CONVOLUTIONS) and type(conv) in CONVOLUTIONS):
         return None
     plain = conv.padding_mode == "zeros" and not isinstance(conv.padding, str)
     return conv if plain and (conv.groups == 1 or not conv.transposed) else None
 
 
-def _scale_and_shift(layer: Norm) -> tuple[Tensor, Tensor]:
+def _scale_and_shift(layer: BatchNorm) -> tuple[Tensor, Tensor]:
+    assert layer.running_mean is not None and layer.running_var is not None
     scale = layer.weight / (layer.running_var + layer.eps).sqrt()
     return scale, layer.bias - layer.running_mean * scale

@@ -5,16 +5,16 @@ import math
 import torch
 from torch import Tensor, nn
 
-from edcp.backends.precision import Convolution
+from edcp.backends.tuned import Convolution, InstanceNorm, instance_norm
 from edcp.hardware import channels_last
 
 
 class FusedConvolution(nn.Module):
-    """Computes in the type of `conv`'s weights and returns `dtype`. For inference only."""
+    """Computes in the type `inner` and returns `dtype`. For inference only."""
 
-    def __init__(self, conv: Convolution, dtype: torch.dtype) -> None:
+    def __init__(self, conv: Convolution, inner: torch.dtype, dtype: torch.dtype) -> None:
         super().__init__()
-        self.weight, self.dtype, self.relu = conv.weight.detach(), dtype, False
+        self.weight, self.inner, self.dtype, self.relu = conv.weight.detach(), inner, dtype, False
         self.bias = self.weight.new_zeros(conv.out_channels) if conv.bias is None else conv.bias.detach()
         self.transposed, self.output_padding, self.groups = conv.transposed, conv.output_padding, conv.groups
         self.stride, self.padding, self.dilation = conv.stride, tuple(map(int, conv.padding)), conv.dilation
@@ -23,7 +23,7 @@ class FusedConvolution(nn.Module):
             # A pointwise convolution that gives a whole tile for each input pixel has faster kernels.
             self.tile, self.transposed, self.stride = conv.stride, False, self.dilation
             tiles = self.weight.movedim(1, -1).flatten(1).T
-            self.weight = channels_last(tiles.reshape(*tiles.shape, *self.stride))
+            self.weight = tiles.reshape(*tiles.shape, *self.stride)
             self.bias = self.bias.repeat(math.prod(self.tile))
         aligned = conv.in_channels % 8 == len(self.bias) % 8 == 0
         self.cudnn_fuses = aligned and conv.groups == 1 and self.weight.ndim == 4
@@ -31,7 +31,7 @@ class FusedConvolution(nn.Module):
     def absorb_after(self, scale: Tensor, shift: Tensor) -> None:
         """Take in a scale and shift of each output channel."""
         scale, shift = scale.repeat(math.prod(self.tile)), shift.repeat(math.prod(self.tile))
-        self._set(self.weight * self._along(int(self.transposed), scale), self.bias * scale + shift)
+        self.weight, self.bias = self.weight * self._along(int(self.transposed), scale), self.bias * scale + shift
 
     def can_absorb_before(self) -> bool:
         """A shift of the input is one constant for each output channel only if no kernel reaches past the edge."""
@@ -39,12 +39,15 @@ class FusedConvolution(nn.Module):
 
     def absorb_before(self, scale: Tensor, shift: Tensor) -> None:
         """Take in a scale and shift of each input channel."""
-        self._set(
-            self.weight * self._along(1, scale), self.bias + (self.weight * self._along(1, shift)).flatten(1).sum(1)
-        )
+        self.bias = self.bias + (self.weight * self._along(1, shift)).flatten(1).sum(1)
+        self.weight = self.weight * self._along(1, scale)
+
+    def settle(self) -> None:
+        """Round the weights, once all is absorbed."""
+        self.weight, self.bias = channels_last(self.weight.to(self.inner)), self.bias.to(self.inner)
 
     def forward(self, x: Tensor, residual: Tensor | None = None) -> Tensor:
-        x = x.to(self.weight.dtype)
+        x = x.to(self.inner)
         if residual is not None and not self._matches_output(residual, x):
             out = self._untile(self._convolve(x, None, relu=False)) + residual
             return out.relu_() if self.relu else out
@@ -96,8 +99,14 @@ class FusedConvolution(nn.Module):
     def _along(self, axis: int, values: Tensor) -> Tensor:
         return values.view([-1 if other == axis else 1 for other in range(self.weight.ndim)])
 
-    def _set(self, weight: Tensor, bias: Tensor) -> None:
-        self.weight, self.bias = channels_last(weight.to(self.weight.dtype)), bias.to(self.weight.dtype)
+
+class FusedInstanceNorm(nn.Module):
+    def __init__(self, layer: InstanceNorm, dtype: torch.dtype) -> None:
+        super().__init__()
+        self.layer, self.dtype = layer, dtype
+
+    def forward(self, x: Tensor) -> Tensor:
+        return instance_norm(self.layer, x).to(self.dtype)
 
 
 def _onednn_has(dtype: torch.dtype) -> bool:

@@ -1,30 +1,29 @@
 """Finding a model's tail: its last layers, as far back as each pixel depends on one pixel of the maps before."""
 
 import copy
+from collections.abc import Collection
 from typing import NamedTuple
 
 import torch
 from torch import fx, nn
 
-from edcp.adaptation.statistics import Norm
-from edcp.backends.fusion import called_layer, is_relu, plain_convolution
+from edcp.backends.fusion import called_layer, is_batch_norm, is_relu, plain_convolution
 from edcp.backends.kernels import tiles_its_output
 
 
 class Halves(NamedTuple):
-    """The model is `body(tail, image)`. `layers` are the tail's BatchNorm layers, which are the model's last."""
+    """The model is `body(tail, image)`."""
 
     body: fx.GraphModule
     tail: fx.GraphModule
-    layers: list[Norm]
 
 
-def split_off_tail(traced: fx.GraphModule) -> Halves | None:
-    """None unless the tail starts at a convolution and holds the last BatchNorm layer, as ResUNet-34's decoder does."""
+def split_off_tail(traced: fx.GraphModule, live: Collection[nn.Module]) -> Halves | None:
+    """None unless the tail holds a BatchNorm layer, as ResUNet-34's decoder does, but no `live` one."""
     body = fx.GraphModule(traced, copy.deepcopy(traced.graph))
-    nodes, norms = _tail_nodes(body.graph), _norms(list(body.graph.nodes))
-    layers = _norms(nodes)
-    if not layers or layers != norms[-len(layers) :] or any(norms.count(layer) > 1 for layer in layers):
+    nodes = _tail_nodes(body.graph)
+    layers = list(map(called_layer, nodes))
+    if not any(map(is_batch_norm, layers)) or any(layer in live for layer in layers):
         return None
     inputs = list(dict.fromkeys(source for node in nodes for source in node.all_input_nodes if source not in nodes))
     graph = fx.Graph()
@@ -39,11 +38,7 @@ def split_off_tail(traced: fx.GraphModule) -> Halves | None:
     for node in reversed(nodes):
         body.graph.erase_node(node)
     body.recompile()
-    return Halves(body, fx.GraphModule(traced, graph), layers)
-
-
-def _norms(nodes: list[fx.Node]) -> list[Norm]:
-    return [layer for layer in map(called_layer, nodes) if isinstance(layer, Norm)]
+    return Halves(body, fx.GraphModule(traced, graph))
 
 
 def _tail_nodes(graph: fx.Graph) -> list[fx.Node]:
@@ -63,7 +58,7 @@ def _is_pixelwise(node: fx.Node) -> bool:
         return tiles_its_output(conv) or _is_pointwise(conv)
     if node.target is torch.cat and node.args:
         return isinstance(node.args[0], list | tuple) and (*node.args[1:], *node.kwargs.values()) == (1,)
-    return isinstance(called_layer(node), Norm) or is_relu(node)
+    return is_batch_norm(called_layer(node)) or is_relu(node)
 
 
 def _is_pointwise(conv: nn.modules.conv._ConvNd) -> bool:

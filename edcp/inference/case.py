@@ -2,12 +2,14 @@
 
 import time
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 import torch
+from torch import Tensor
 
 from edcp.adaptation.adapter import Adapter
+from edcp.inference.windows import in_windows, mirrored, windows_of
 from edcp.networks import outputs
 from edcp.tasks import Task
 
@@ -35,11 +37,21 @@ def is_one_patient(images: np.ndarray, task: Task) -> bool:
     return task.preprocessing.layout == "slices" and (len(images) > 1 or not task.score_per_slice)
 
 
+def as_trained(adapter: Adapter, images: Tensor, task: Task) -> Tensor:
+    """Adapt to one case (N, C, *size), and give its logits through the task's windows and mirrors."""
+    if not task.windows and not task.average_mirrors:
+        return adapter.volume(images)
+    with adapter.all_or_nothing():
+        adapter.learn(windows_of(images, task.windows))
+        predict = partial(mirrored, adapter.predict, task.mirror if task.average_mirrors else ())
+        return in_windows(predict, images, task.windows) if task.windows else predict(images)
+
+
 def predict(adapter: Adapter, images: np.ndarray, task: Task) -> Prediction:
     """`images` (N, C, *size) is one case: a picture, a volume, or the slices of one patient."""
     updates, forward, backward = adapter.updates, adapter.forward_passes, adapter.backward_passes
     started = time.perf_counter()
-    logits = (adapter.volume if is_one_patient(images, task) else adapter)(torch.from_numpy(images))
+    logits = as_trained(adapter, torch.from_numpy(images), task)
     cost = {
         "seconds": time.perf_counter() - started,
         "trained": int(adapter.updates > updates),
@@ -47,5 +59,4 @@ def predict(adapter: Adapter, images: np.ndarray, task: Task) -> Prediction:
         "backward_passes": adapter.backward_passes - backward,
         "parameters": adapter.parameter_count,
     }
-    notes: dict[str, float | bool | str] = {"shift": adapter.shift, "new_domain": adapter.new_domain}
-    return Prediction(logits.numpy(), adapter._network.activation, notes, cost)
+    return Prediction(logits.numpy(), adapter.activation, dict(adapter.notes), cost)

@@ -4,13 +4,13 @@ from dataclasses import dataclass
 
 from torch import Tensor
 
-from edcp.adaptation.method import Method, State, Step
+from edcp.adaptation.method import Method, State
 
 
 @dataclass
 class Background(Method):
-    def step(self, state: State, image: Tensor) -> Step:
-        logits = image.new_full((1, self.network.out_channels, *image.shape[2:]), -10.0)
+    def predict(self, known: State, images: Tensor) -> Tensor:
+        logits = images.new_full((len(images), self.network.out_channels, *images.shape[2:]), -10.0)
         if self.network.activation == "softmax":
             logits[:, 0] = 10.0
-        return Step(logits, state)
+        return logits

@@ -7,9 +7,9 @@ from pydantic import NonNegativeFloat, PositiveInt
 from torch import Tensor
 from torch.func import functional_call
 
-from edcp.adaptation.method import Method, State, Step, join, split, variable
-from edcp.adaptation.replay import replayed
-from edcp.adaptation.statistics import Mixed, running, warm_up_share
+from edcp.adaptation.method import Lesson, Method, State, join, only, replayed, split, variable
+from edcp.adaptation.needs import SOURCE_STATISTICS
+from edcp.adaptation.statistics import Noting, fixed, warm_up
 from edcp.methods.parts.adam import adam, start_adam
 from edcp.methods.parts.appearance import jitter, ssim, value_range
 from edcp.methods.parts.prompt import DeformablePrompt
@@ -33,6 +33,8 @@ class Edcp(Method):
     gate: bool = True
     warm_up: bool = False
 
+    needs = (SOURCE_STATISTICS,)
+
     def start(self, image: Tensor) -> State:
         with torch.random.fork_rng(devices=[]):
             torch.default_generator.manual_seed(self.random.initial_seed())
@@ -43,22 +45,27 @@ class Edcp(Method):
         key = self.key(learned)  # the gate stays on the CPU, to be read without waiting for a GPU
         return start_adam(learned.to(image.device)) | {"seen": image.new_zeros(()), "key": key, "bank": key[None][:0]}
 
-    def step(self, state: State, image: Tensor) -> Step:
+    def learn(self, state: State, sample: Tensor) -> Lesson:
         bank, key, seen = state["bank"], state["key"], state["seen"] + 1
         train = not self.gate or len(bank) < self.bank_size or bool(similarity(key, bank) < self.threshold)
         if train:
-            restyled = jitter(image, self.random) if self.alignment else image
-            state = adam(state, self.gradient(state["learned"], seen, image, restyled), self.learning_rate)
+            restyled = jitter(sample, self.random) if self.alignment else sample
+            state = adam(state, self.gradient(state["learned"], seen, sample, restyled), self.learning_rate)
             key = self.key(state["learned"]).cpu() if self.gate else key
         bank = torch.cat([bank, key[None]])[-self.bank_size :]
-        return Step(
-            self.predict(state["learned"], seen, image), state | {"seen": seen, "key": key, "bank": bank}, train
-        )
+        logits, found = self.warmed_up(state["learned"], seen, sample) if self.warm_up else (None, {})
+        return Lesson(state | {"seen": seen, "key": key, "bank": bank}, found, logits, train)
+
+    def predict(self, known: State, images: Tensor) -> Tensor:
+        return self.run(only(known, "learned", "statistics"), images)
 
     @replayed
     def gradient(self, learned: Tensor, seen: Tensor, image: Tensor, restyled: Tensor) -> Tensor:
         learned = variable(learned)
-        prompted, layers = self.prompted(learned, image), Mixed(warm_up_share(seen) if self.warm_up else 0.0)
+        prompted, layers = (
+            self.prompted(learned, image),
+            warm_up(self.network.layers, seen) if self.warm_up else Noting(),
+        )
         if not self.alignment:
             loss = entropy(self.network(prompted, layers), self.network.activation).mean()
             return self.network.gradient(loss, learned)
@@ -70,8 +77,13 @@ class Edcp(Method):
         return torch.autograd.grad(1 - structure + (of_layers * prompted).sum(), learned)[0]
 
     @replayed
-    def predict(self, learned: Tensor, seen: Tensor, image: Tensor) -> Tensor:
-        return self.network(self.prompted(learned, image), Mixed(warm_up_share(seen)) if self.warm_up else running)
+    def run(self, known: State, images: Tensor) -> Tensor:
+        return self.network(self.prompted(known["learned"], images), fixed(known))
+
+    @replayed
+    def warmed_up(self, learned: Tensor, seen: Tensor, sample: Tensor) -> tuple[Tensor, State]:
+        rule = warm_up(self.network.layers, seen)
+        return self.network(self.prompted(learned, sample), rule), rule.statistics
 
     def prompted(self, learned: Tensor, image: Tensor) -> Tensor:
         return functional_call(self.prompt, split(learned, self.weights), image)

@@ -7,12 +7,10 @@ import torch
 from pydantic import Field, NonNegativeFloat
 from torch import Tensor
 
-from edcp.adaptation.method import Method, State, Step, evenly_spaced, slices_at_once
-from edcp.adaptation.replay import replayed
-from edcp.adaptation.statistics import Mixed, Moments, fixed, side_by_side
-from edcp.methods.parts import tone
+from edcp.adaptation.method import Lesson, Method, State
+from edcp.adaptation.needs import SOURCE_STATISTICS
+from edcp.adaptation.statistics import Mixed, fixed
 from edcp.methods.parts.change import PICTURES, VOLUMES, start_watching, watch
-from edcp.networks.outputs import doubt
 
 SIGNATURE_LAYERS = 7
 FILLED = 0.75  # the least share of a picture that holds signal, for its statistics to tell its camera
@@ -36,93 +34,32 @@ class EdcpPlus(Method):
     gate: NonNegativeFloat = 0.5
     reversal_gate: NonNegativeFloat = 0.1
     balance: bool = True
-    reverse: bool = True
+    reverse: bool = False
     change_threshold: float = 0.15
 
+    needs = (SOURCE_STATISTICS,)
+
     def prepare(self, image: Tensor) -> None:
-        count = len(self.network.layers)
+        count = len(self.network.layers) * self.network.has_batch_norm
         self.picture_layers, self.volume_layers = round(self.picture_depth * count), round(self.volume_depth * count)
         self.signature_layers = max(1, min(SIGNATURE_LAYERS, self.picture_layers, self.volume_layers))
-        coloured = self.balance and image.ndim == 4 and image.shape[1] > 1
-        self.colour = tone.source_colour(self.network, image) if coloured else None
 
     def start(self, image: Tensor) -> State:
         return start_watching()
 
-    def step(self, state: State, image: Tensor) -> Step:
-        if "surveyed" in state:
-            return Step(self.predict_surveyed(state, image), state)
-        if image.ndim == 5:
-            state, found = self.volume(state, image)
-            # A 3D volume is its own sample, so a trial has already predicted it.
-            return Step(found["logits"] if "logits" in found else self.predict_surveyed(found, image), state)
-        logits, signature = self.predict_picture(image)
-        return Step(logits, state, signature=signature)
+    def learn(self, state: State, sample: Tensor) -> Lesson:
+        is_picture = sample.ndim == 4 and len(sample) == 1
+        own = self.network.survey(sample, self.signature_layers)
+        signature = (torch.cat([variance for _, variance in own]) + 1e-5).log().cpu()
+        state = watch(state, signature, self.change_threshold, PICTURES if is_picture else VOLUMES)
+        notes = {"new_domain": bool(state["new domain"])}
+        if not is_picture and not self.network.shift(sample) > self.gate:
+            return Lesson(state, notes=notes)
+        depth = self.picture_layers if is_picture else self.volume_layers
+        logits = self.network(sample, rule := Mixed(self.picture_share if is_picture else 1.0), depth=depth)
+        return Lesson(state, rule.statistics, logits, notes=notes)
 
-    def observe(self, state: State, signature: Tensor) -> State:
-        return watch(state, signature, self.change_threshold, PICTURES)
-
-    def slices_are_independent(self) -> bool:
-        return True
-
-    def volume(self, state: State, slices: Tensor) -> tuple[State, State]:
-        sample = evenly_spaced(slices).to(self.network.device)
-        own = self.network.survey(sample if sample.ndim == 4 else middle_slab(sample), self.signature_layers)
-        state = watch(state, self.signature(own).cpu(), self.change_threshold, VOLUMES)
-        return state, {"surveyed": torch.tensor(True)} | (self.correction(sample) if self.volume_layers else {})
-
-    def correction(self, sample: Tensor) -> State:
-        shift = self.network.shift(sample)
-        may_reverse = self.reverse and shift > self.reversal_gate
-        if not may_reverse and not shift > self.gate:
-            return {}
-        as_it_is = self.trial(sample)
-        if may_reverse:
-            levels = tone.tissue_levels(sample)
-            other = self.trial(tone.reversed_contrast(sample, levels))
-            # Both have their own statistics, so that contrast alone decides. Where either finds nothing, this is false.
-            if other["doubt"] < CLEARLY_SURER * as_it_is["doubt"]:
-                return other | {"levels": levels}
-        return as_it_is if shift > self.gate else {}
-
-    def trial(self, sample: Tensor) -> State:
-        own, parts = Mixed(1.0), sample.split(slices_at_once(sample))
-        if len(parts) <= MOST_PARTS_TOGETHER:
-            logits = self.network(sample, own, depth=self.volume_layers)
-            statistics = side_by_side(list(own.seen.values()))
-        else:
-            # Only the early layers have to see all slices together.
-            statistics = side_by_side(self.network.survey(sample, self.volume_layers))
-            logits = torch.cat([self.predict({"statistics": statistics}, part) for part in parts])
-        return {"logits": logits, "doubt": doubt(logits, self.network.activation), "statistics": statistics}
-
-    @replayed
-    def predict_picture(self, image: Tensor) -> tuple[Tensor, Tensor]:
-        # The statistics of a slice in an empty frame tell its height in the body, and aligning them does harm.
-        filled = (image > image.amin()).float().mean() >= FILLED
-        if self.colour is not None:
-            image = tone.balanced(image, self.colour).where(filled, image)
-        rule = Mixed(filled * (self.picture_share if self.picture_layers else 0.0))
-        logits = self.network(image, rule, depth=max(self.picture_layers, 1))
-        return logits, self.signature(list(rule.seen.values()))
-
-    def predict_surveyed(self, found: State, images: Tensor) -> Tensor:
-        return self.predict({name: found[name] for name in ("levels", "statistics") if name in found}, images)
-
-    @replayed
-    def predict(self, found: State, images: Tensor) -> Tensor:
-        if "levels" in found:
-            images = tone.reversed_contrast(images, found["levels"])
-        if "statistics" in found:
-            return self.network(images, fixed(found["statistics"]), depth=self.volume_layers)
-        return self.network(images)
-
-    def signature(self, own: list[Moments]) -> Tensor:
-        """How strongly each early channel responds: this tells cameras and scanners apart."""
-        return (torch.cat([variance for _, variance in own[: self.signature_layers]]) + 1e-5).log()
-
-
-def middle_slab(volume: Tensor) -> Tensor:
-    """An eighth of the first axis, and at least 16 planes: enough for a signature."""
-    planes = min(max(16, volume.shape[2] // 8), volume.shape[2])
-    return volume.narrow(2, (volume.shape[2] - planes) // 2, planes)
+    def predict(self, known: State, images: Tensor) -> Tensor:
+        width = known["statistics"].shape[1] if "statistics" in known else 0
+        depth = sum(layer.columns.stop <= width for layer in self.network.layers)
+        return self.network(images, fixed(known), depth=depth)

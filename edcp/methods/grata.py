@@ -6,15 +6,12 @@ import torch
 from pydantic import NonNegativeFloat
 from torch import Tensor
 
-from edcp.adaptation.method import Method, State, Step, variable
-from edcp.adaptation.replay import replayed
+from edcp.adaptation.method import Lesson, Method, State, replayed, variable
+from edcp.adaptation.needs import SCALES
 from edcp.methods.parts.adam import adam, start_adam
 from edcp.methods.parts.appearance import restyle
 from edcp.methods.parts.trainable import Trainable
 from edcp.networks.outputs import cross_entropy, entropy, probabilities
-
-# The axes to mirror, and the right angles to turn in the last two axes.
-VIEWS: tuple[tuple[list[int], int], ...] = (([], 0), ([-1], 0), ([-2], 0), ([], 1), ([], 2), ([], 3))
 
 
 @dataclass
@@ -23,27 +20,39 @@ class Grata(Method):
 
     learning_rate: NonNegativeFloat = 1e-4
 
+    needs = (SCALES,)
+
     def prepare(self, image: Tensor) -> None:
         self.model = Trainable(self.network, self.network.layers)
+        axes = [axis for axis in self.network.mirrored_axes(image) if axis >= -2]
+        # A right angle is a turn that no scan shows unless both axes may be mirrored. It also swaps their lengths.
+        fits_turned = self.network.probed.sizes.multiple or image.shape[-1] == image.shape[-2]
+        turns = [] if len(axes) < 2 else [1, 2, 3] if fits_turned else [2]
+        self.views = [([], 0), *(([axis], 0) for axis in reversed(axes)), *(([], count) for count in turns)]
 
     def start(self, image: Tensor) -> State:
         return start_adam(self.model.source)
 
-    def step(self, state: State, image: Tensor) -> Step:
-        return Step(*self.learn_and_predict(state, image, restyle(image, self.random)), trained=True)
+    def learn(self, state: State, sample: Tensor) -> Lesson:
+        logits, state, found = self.learn_and_predict(state, sample, restyle(sample, self.random))
+        return Lesson(state, found, logits, trained=True)
+
+    def predict(self, known: State, images: Tensor) -> Tensor:
+        return self.model.predict(known, images)
 
     @replayed
-    def learn_and_predict(self, state: State, image: Tensor, restyled: Tensor) -> tuple[Tensor, State]:
+    def learn_and_predict(self, state: State, image: Tensor, restyled: Tensor) -> tuple[Tensor, State, State]:
         activation, learned = self.network.activation, variable(state["learned"])
         of_entropy = self.network.gradient(entropy(self.model(learned, image), activation).mean(), learned)
         ahead = state["learned"] - of_entropy
-        target = torch.stack([self.view(ahead, image, *view) for view in VIEWS]).mean(0)
+        target = torch.stack([self.view(ahead, image, *view) for view in self.views]).mean(0)
         ahead = variable(ahead)
         loss = cross_entropy(self.model(ahead, restyled), target, activation).mean()
         of_consistency = self.network.gradient(loss, ahead)
         agreement = torch.cosine_similarity(of_entropy, of_consistency, dim=0, eps=1e-12)
         state = adam(state, of_consistency, self.learning_rate * (1 + agreement) ** 2 / 4)
-        return self.model(state["learned"], image), state
+        logits, found = self.model.noting(state["learned"], image)
+        return logits, state, found
 
     def view(self, learned: Tensor, image: Tensor, axes: list[int], turns: int) -> Tensor:
         logits = self.model(learned, image.flip(axes).rot90(turns, (-2, -1)))

@@ -3,38 +3,41 @@
 from dataclasses import dataclass
 from typing import Annotated, Literal
 
+import torch
 from pydantic import Field, NonNegativeInt
 from torch import Tensor
 
-from edcp.adaptation.method import Method, State, Step, evenly_spaced
-from edcp.adaptation.replay import replayed
-from edcp.adaptation.statistics import Mixed, fixed, side_by_side
-
-VOLUME_SLICES = 48  # each layer's statistics depend on those before it, so the slices must pass together
+from edcp.adaptation.method import Lesson, Method, State, replayed
+from edcp.adaptation.needs import CHANNEL_STATISTICS, SOURCE_STATISTICS
+from edcp.adaptation.parts import Parts, a_few
+from edcp.adaptation.statistics import Mixed, fixed
 
 
 @dataclass
 class Statistics(Method):
-    """Mixes a `share` of the image's statistics, or its volume's, into the first `layers` BatchNorm layers."""
+    """Mixes a `share` of the case's statistics, or each slice's or window's own, into the first `layers` layers."""
 
     share: Annotated[float, Field(ge=0, le=1)] = 0.4
     layers: NonNegativeInt | None = None
-    scope: Literal["image", "volume"] = "image"
+    scope: Literal["image", "volume"] = "volume"
 
-    def step(self, state: State, image: Tensor) -> Step:
-        return Step(self.predict(state, image), state)
+    needs = (CHANNEL_STATISTICS, SOURCE_STATISTICS)
 
-    def slices_are_independent(self) -> bool:
-        return self.scope == "volume"
+    def sample(self, parts: Parts) -> Tensor:
+        """Each layer's statistics depend on those before it, so the sample passes together; with no gradients."""
+        return a_few(parts, times=3)
 
-    def volume(self, state: State, slices: Tensor) -> tuple[State, State]:
-        layers = self.network.layers[: self.layers]
-        if self.scope == "image" or not layers:
-            return state, {}
-        own = self.network.survey(evenly_spaced(slices, VOLUME_SLICES).to(self.network.device), len(layers), self.share)
-        blended = [layer.blend(found, self.share) for layer, found in zip(layers, own, strict=True)]
-        return state, {"statistics": side_by_side(blended)}
+    def learn(self, state: State, sample: Tensor) -> Lesson:
+        if self.scope == "image":
+            return Lesson(state)
+        logits, found = self.mixed(sample)
+        return Lesson(state, found, logits)
+
+    def predict(self, known: State, images: Tensor) -> Tensor:
+        if self.scope == "image":
+            return torch.cat([self.mixed(image)[0] for image in images.split(1)])
+        return self.network(images, fixed(known), depth=self.layers)
 
     @replayed
-    def predict(self, found: State, image: Tensor) -> Tensor:
-        return self.network(image, fixed(found["statistics"]) if found else Mixed(self.share), depth=self.layers)
+    def mixed(self, images: Tensor) -> tuple[Tensor, State]:
+        return self.network(images, rule := Mixed(self.share), depth=self.layers), rule.statistics

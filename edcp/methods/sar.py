@@ -7,8 +7,8 @@ import torch
 from pydantic import NonNegativeFloat
 from torch import Tensor
 
-from edcp.adaptation.method import Method, State, Step, variable
-from edcp.adaptation.replay import replayed
+from edcp.adaptation.method import Lesson, Method, State, replayed, variable
+from edcp.adaptation.needs import SCALES
 from edcp.methods.parts.trainable import Trainable
 from edcp.networks.outputs import entropy
 
@@ -25,6 +25,8 @@ class Sar(Method):
     radius: NonNegativeFloat = 0.05
     collapse: NonNegativeFloat = 0.2
 
+    needs = (SCALES,)
+
     def prepare(self, image: Tensor) -> None:
         # The layers that see the coarsest map are the encoder's last stage, which the authors keep frozen.
         coarsest = min((layer.positions for layer in self.network.layers if layer.positions > 1), default=1)
@@ -36,13 +38,17 @@ class Sar(Method):
     def start(self, image: Tensor) -> State:
         return self.fresh
 
-    def step(self, state: State, image: Tensor) -> Step:
-        return Step(*self.predict_and_learn(state, image))
+    def learn(self, state: State, sample: Tensor) -> Lesson:
+        logits, state, found, trained = self.predict_and_learn(state, sample)
+        return Lesson(state, found, logits, trained)
+
+    def predict(self, known: State, images: Tensor) -> Tensor:
+        return self.model.predict(known, images)
 
     @replayed
-    def predict_and_learn(self, state: State, image: Tensor) -> tuple[Tensor, State, Tensor]:
+    def predict_and_learn(self, state: State, image: Tensor) -> tuple[Tensor, State, State, Tensor]:
         learned = variable(state["learned"])
-        logits = self.model(learned, image)
+        logits, found = self.model.noting(learned, image)
         loss, reliable = self.reliable_entropy(logits, True)
         uphill = self.network.gradient(loss, learned)
         nearby = variable(learned + self.radius * uphill / (uphill.norm() + 1e-12))
@@ -57,7 +63,7 @@ class Sar(Method):
         }
         collapsed = stepped["running loss"] < self.collapse * stepped["first loss"]
         after = {name: self.fresh[name].where(collapsed, stepped[name]).where(trained, state[name]) for name in state}
-        return logits.detach(), after, trained
+        return logits.detach(), after, found, trained
 
     def reliable_entropy(self, logits: Tensor, among: Tensor | bool) -> tuple[Tensor, Tensor]:
         entropies = entropy(logits, self.network.activation)

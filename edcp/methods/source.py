@@ -4,18 +4,14 @@ from dataclasses import dataclass
 
 from torch import Tensor
 
-from edcp.adaptation.method import Method, State, Step
-from edcp.adaptation.replay import replayed
+from edcp.adaptation.method import Method, State, replayed
 
 
 @dataclass
 class Source(Method):
-    def step(self, state: State, image: Tensor) -> Step:
-        return Step(self.predict(image), state)
-
-    def slices_are_independent(self) -> bool:
-        return True
+    def predict(self, known: State, images: Tensor) -> Tensor:
+        return self.run(images)
 
     @replayed
-    def predict(self, image: Tensor) -> Tensor:
-        return self.network(image)
+    def run(self, images: Tensor) -> Tensor:
+        return self.network(images)

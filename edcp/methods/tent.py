@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from pydantic import NonNegativeFloat
 from torch import Tensor
 
-from edcp.adaptation.method import Method, State, Step, variable
-from edcp.adaptation.replay import replayed
+from edcp.adaptation.method import Lesson, Method, State, replayed, variable
+from edcp.adaptation.needs import SCALES
 from edcp.methods.parts.adam import adam, start_adam
 from edcp.methods.parts.trainable import Trainable
 from edcp.networks.outputs import entropy
@@ -14,9 +14,11 @@ from edcp.networks.outputs import entropy
 
 @dataclass
 class Tent(Method):
-    """Predicts with the image's statistics, then lowers that prediction's entropy by BatchNorm scale and shift."""
+    """Predicts with the case's statistics, then lowers that prediction's entropy by scale and shift."""
 
     learning_rate: NonNegativeFloat = 1e-4
+
+    needs = (SCALES,)
 
     def prepare(self, image: Tensor) -> None:
         self.model = Trainable(self.network, self.network.layers)
@@ -24,12 +26,16 @@ class Tent(Method):
     def start(self, image: Tensor) -> State:
         return start_adam(self.model.source)
 
-    def step(self, state: State, image: Tensor) -> Step:
-        return Step(*self.predict_and_learn(state, image), trained=True)
+    def learn(self, state: State, sample: Tensor) -> Lesson:
+        logits, state, found = self.predict_and_learn(state, sample)
+        return Lesson(state, found, logits, trained=True)
+
+    def predict(self, known: State, images: Tensor) -> Tensor:
+        return self.model.predict(known, images)
 
     @replayed
-    def predict_and_learn(self, state: State, image: Tensor) -> tuple[Tensor, State]:
+    def predict_and_learn(self, state: State, sample: Tensor) -> tuple[Tensor, State, State]:
         learned = variable(state["learned"])
-        logits = self.model(learned, image)
+        logits, found = self.model.noting(learned, sample)
         gradient = self.network.gradient(entropy(logits, self.network.activation).mean(), learned)
-        return logits.detach(), adam(state, gradient, self.learning_rate)
+        return logits.detach(), adam(state, gradient, self.learning_rate), found

@@ -7,9 +7,9 @@ import torch
 from pydantic import NonNegativeFloat, PositiveInt
 from torch import Tensor
 
-from edcp.adaptation.method import Method, State, Step, variable
-from edcp.adaptation.replay import replayed
-from edcp.adaptation.statistics import Mixed, warm_up_share
+from edcp.adaptation.method import Lesson, Method, State, replayed, variable
+from edcp.adaptation.needs import SOURCE_STATISTICS
+from edcp.adaptation.statistics import fixed, warm_up
 from edcp.methods.parts.adam import adam, start_adam
 
 SIDE = 5
@@ -17,32 +17,41 @@ SIDE = 5
 
 @dataclass
 class Vptta(Method):
-    """Scales each image's lowest frequencies by a prompt of its own, which starts from those of similar images."""
+    """Scales each case's lowest frequencies by a prompt of its own, which starts from those of similar cases."""
 
     learning_rate: NonNegativeFloat = 0.05
     bank_size: PositiveInt = 40
     neighbours: PositiveInt = 16
+
+    needs = (SOURCE_STATISTICS,)
 
     def start(self, image: Tensor) -> State:
         ones = image.new_ones(image.shape[1] * SIDE ** (image.ndim - 2))
         bank = ones.repeat(self.bank_size, 1)
         return start_adam(ones) | {"keys": bank, "prompts": bank}
 
-    def step(self, state: State, image: Tensor) -> Step:
-        return Step(*self.learn_and_predict(state, image), trained=True)
+    def learn(self, state: State, sample: Tensor) -> Lesson:
+        logits, state, found = self.learn_and_predict(state, sample)
+        return Lesson(state, found, logits, trained=True)
+
+    def predict(self, known: State, images: Tensor) -> Tensor:
+        return self.network(prompted(images, low_frequencies(images), known["learned"]), fixed(known))
 
     @replayed
-    def learn_and_predict(self, state: State, image: Tensor) -> tuple[Tensor, State]:
-        spectrum = low_frequencies(image)
-        key, share = spectrum.abs().flatten(), warm_up_share(state["steps"] + 1)
-        prompt, rule = variable(self.recall(state, key)), Mixed(share)
-        self.network.visit(prompted(image, spectrum, prompt), rule)
+    def learn_and_predict(self, state: State, sample: Tensor) -> tuple[Tensor, State, State]:
+        spectrum = low_frequencies(sample)
+        key = spectrum.norm(dim=0).mean(0).flatten()
+        prompt, rule = variable(self.recall(state, key)), warm_up(self.network.layers, state["steps"] + 1)
+        self.network.visit(prompted(sample, spectrum, prompt), rule)
         gradient = self.network.gradient(rule.layer_loss(), prompt)
         state = adam(state | {"learned": prompt.detach()}, gradient, self.learning_rate, beta2=0.99)
-        return self.network(prompted(image, spectrum, state["learned"]), Mixed(share)), state | {
-            "keys": torch.cat([key[None], state["keys"][:-1]]),
-            "prompts": torch.cat([state["learned"][None], state["prompts"][:-1]]),
-        }
+        rule = warm_up(self.network.layers, state["steps"])
+        logits = self.network(prompted(sample, spectrum, state["learned"]), rule)
+        keys, prompts = (
+            torch.cat([key[None], state["keys"][:-1]]),
+            torch.cat([state["learned"][None], state["prompts"][:-1]]),
+        )
+        return logits, state | {"keys": keys, "prompts": prompts}, rule.statistics
 
     def recall(self, state: State, key: Tensor) -> Tensor:
         """The weighted mean of the nearest stored prompts; ones, until there are enough of them."""
@@ -53,23 +62,21 @@ class Vptta(Method):
         return mean.where(state["steps"] >= neighbours, 1)
 
 
-def waves(length: int, device: torch.device) -> Tensor:
-    """The Fourier basis (SIDE, length) of the frequencies round zero. No other changes, so no whole FFT is needed."""
-    frequencies = torch.arange(SIDE, device=device) - SIDE // 2
-    angles = torch.outer(frequencies, torch.arange(length, device=device)) * (2 * math.pi / length)
-    return torch.polar(torch.ones_like(angles), angles)
+def low_frequencies(images: Tensor) -> Tensor:
+    """The centre of the shifted FFT, as its real part above its imaginary one. No other changes, so none is needed."""
+    return transformed(torch.stack([images, torch.zeros_like(images)]), images.shape[2:], inverse=False)
 
 
-def low_frequencies(image: Tensor) -> Tensor:
-    """The centre of the shifted FFT."""
-    spectrum = image.to(torch.complex64)
-    for length in image.shape[2:]:
-        spectrum = spectrum.movedim(2, -1) @ waves(length, image.device).conj().T
-    return spectrum
+def prompted(images: Tensor, spectrum: Tensor, prompt: Tensor) -> Tensor:
+    return images + transformed(spectrum * (prompt.view(spectrum.shape[2:]) - 1), images.shape[2:], inverse=True)[0]
 
 
-def prompted(image: Tensor, spectrum: Tensor, prompt: Tensor) -> Tensor:
-    change = spectrum * (prompt.view(spectrum.shape) - 1)
-    for length in image.shape[2:]:
-        change = change.movedim(2, -1) @ (waves(length, image.device) / length)
-    return image + change.real
+def transformed(parts: Tensor, size: torch.Size, inverse: bool) -> Tensor:
+    """The Fourier transform between `size` and the frequencies round zero, in real numbers since ONNX has no others."""
+    for length in size:
+        frequencies = torch.arange(SIDE, device=parts.device) - SIDE // 2
+        angles = frequencies[:, None] * torch.arange(length, device=parts.device) * (2 * math.pi / length)
+        cosine, sine = (angles.cos() / length, angles.sin() / length) if inverse else (angles.cos().T, -angles.sin().T)
+        real, imaginary = parts.movedim(3, -1)
+        parts = torch.stack([real @ cosine - imaginary @ sine, real @ sine + imaginary @ cosine])
+    return parts

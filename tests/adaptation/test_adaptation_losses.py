@@ -2,11 +2,10 @@ import pytest
 import torch
 from torchvision.transforms.v2.functional import adjust_hue, adjust_saturation
 
-from edcp.adaptation.network import Network
 from edcp.adaptation.statistics import Mixed
 from edcp.methods.parts.appearance import jitter, restyle, saturate, ssim, turn_hue
 from tests.adaptation import by_hand
-from tests.adaptation.tiny import assert_close, noise, stream, tiny
+from tests.adaptation.tiny import assert_close, explored, noise, stream, tiny
 
 
 @pytest.mark.parametrize("span", [1.0, 6.0])
@@ -25,8 +24,7 @@ def test_an_image_smaller_than_the_window_is_like_itself(dims):
 @pytest.mark.parametrize("share", [0.0, 0.6])
 def test_the_layer_loss_and_its_gradient(dims, share, device):
     model, image, rule = tiny(dims), stream(1, dims).requires_grad_(), Mixed(share)
-    network = Network(model, torch.device(device), "float32", "sigmoid")
-    network.explore(image.detach().to(device))
+    network = explored(model, image, device=device)
     logits = network(image.to(device), rule)
     found, expected = (logits, rule.layer_loss()), by_hand.mixed(model, image, share)
     assert_close(found, expected)

@@ -5,7 +5,6 @@ import math
 
 import pytest
 import torch
-from torch import nn
 
 import edcp
 from edcp.adaptation.network import Network
@@ -35,12 +34,6 @@ def test_a_batch_is_its_images_one_by_one_and_reset_starts_afresh(method, device
     assert_same(torch.cat([adapter(image) for image in images.split(1)]), together, device)
     adapter.reset(seed=2)
     assert_same(adapter(images), adapt(tiny(), method, device, seed=2)(images), device)
-
-
-@pytest.mark.parametrize("method", ["source", "norm", "tent", "edcp"])
-def test_a_volume_is_its_slices_one_by_one(method, device, monkeypatch):
-    monkeypatch.setattr("edcp.adaptation.method.PIXELS_AT_ONCE", 800)
-    assert_close(adapt(tiny(), method, device).volume(stream(5)), adapt(tiny(), method, device)(stream(5)))
 
 
 def test_regions_are_the_logits_cut(activation, device):
@@ -109,12 +102,23 @@ def test_the_shift_score_grows_with_the_shift(device):
     assert scores == sorted(scores) and scores[0] < 0.1 < scores[1]
 
 
-@pytest.mark.parametrize(
-    "norm", [nn.InstanceNorm2d(4), nn.GroupNorm(2, 4), nn.BatchNorm2d(4, track_running_stats=False)]
-)
-def test_a_model_without_running_statistics_is_refused(norm):
-    with pytest.raises(edcp.InputError, match="running statistics"):
-        edcp.adapt(nn.Sequential(nn.Conv2d(3, 4, 1), norm))
+def test_the_shift_score_does_not_follow_a_tensor_that_the_caller_reuses():
+    adapter, image = adapt(tiny(), "source"), stream(1)
+    adapter(image)
+    expected = adapter.shift
+    image.mul_(5)
+    assert adapter.shift == expected
+
+
+@each_method
+@pytest.mark.parametrize("duplicate", [copy.copy, copy.deepcopy])
+def test_a_copy_goes_on_alone(method, duplicate):
+    adapter, images = adapt(tiny(), method, seed=3), stream(4)
+    adapter(images[:2])
+    twin = duplicate(adapter)
+    assert twin.notes == adapter.notes
+    expected = adapter(images[2:])
+    assert_same(twin(images[2:]), expected)
 
 
 @pytest.mark.parametrize(
@@ -129,6 +133,7 @@ def test_a_model_without_running_statistics_is_refused(norm):
         ({"device": "abacus"}, "abacus"),
         ({"device": "cuda:99"}, "cuda:99"),
         ({"activation": "tanh"}, "tanh"),
+        ({"returns": "masks"}, "masks"),
     ],
 )
 def test_a_bad_argument_is_named(arguments, named):

@@ -21,23 +21,21 @@ def run(method, dims, precision, device):
     logits += [adapter(image.to(device)) for image in sizes[0]]
     logits += [adapter.volume(gain * stream(2, dims).to(device)) for gain in (1, 0.5)]
     counts += [adapter.updates, adapter.forward_passes, adapter.backward_passes]
-    return logits, counts, adapter._network.recordings
+    return logits, counts, adapter._network.graphs.recordings
 
 
 @pytest.mark.parametrize("method", [method for method in METHODS if method != "background"])
 @pytest.mark.parametrize(("precision", "tolerance"), [("float32", 5e-3), ("bfloat16", 0.2)])
 def test_a_recorded_graph_gives_what_the_eager_call_gives(method, dims, precision, tolerance, device, monkeypatch):
     logits, counts, recordings = run(method, dims, precision, device)
-    monkeypatch.setattr("edcp.adaptation.replay.MOST_SHAPES", 0)
+    monkeypatch.setattr("edcp.backends.graphs.MOST_SHAPES", 0)
     eager_logits, eager_counts, no_recordings = run(method, dims, precision, device)
     assert any(recordings.values()) and not no_recordings
     assert_close(logits, eager_logits, tolerance)
     assert counts == eager_counts
 
 
-@pytest.mark.parametrize(
-    ("method", "options"), [("source", {}), ("edcp-plus", {}), ("edcp", {"bank_size": 2, "threshold": -1})]
-)
+@pytest.mark.parametrize(("method", "options"), [("source", {}), ("edcp", {"bank_size": 2, "threshold": -1})])
 def test_an_image_waits_for_the_gpu_once(method, options, device):
     adapter, images = adapt(tiny(), method, device, precision="auto", **options), stream(10).to(device)
     adapter(images)

@@ -10,8 +10,8 @@ from tests.adaptation.tiny import assert_close, noise, seeded
 
 @pytest.fixture(params=[2**20, 20], ids=["one slab", "several slabs"])
 def slabs(request, monkeypatch):
-    monkeypatch.setattr("edcp.backends.slabs.CPU_SLAB", request.param)
-    monkeypatch.setattr("edcp.backends.slabs.GPU_SLAB", request.param)
+    monkeypatch.setattr("edcp.methods.parts.slabs.CPU_SLAB", request.param)
+    monkeypatch.setattr("edcp.methods.parts.slabs.GPU_SLAB", request.param)
 
 
 def operands(size, side=3, count=1):

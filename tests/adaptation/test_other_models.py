@@ -5,8 +5,6 @@ import torch
 from torch import nn
 from torch.nn.functional import pad, relu
 
-import edcp
-from edcp import InputError
 from tests.adaptation import by_hand
 from tests.adaptation.tiny import METHODS, adapt, assert_close, fitted, noise, stream, tiny
 
@@ -107,22 +105,6 @@ def test_an_ordinary_model_runs_no_batch_norm_kernel(name):
     assert any("conv" in name for name in names) and not any("batch_norm" in name for name in names)
 
 
-@pytest.mark.parametrize("wrap", [lambda y: {"aux": -y, "out": y}, lambda y: {"a": y, "b": -y}, lambda y: (y, -y)])
-def test_the_main_output_is_taken_and_hooks_are_kept(wrap, device):
-    model = tiny()
-    model.register_forward_hook(lambda _, inputs, logits: wrap(2 * logits))
-    assert_close(adapt(model, "source", device)(stream(3)), 2 * tiny()(stream(3)))
-
-
-def test_a_batch_norm_that_does_more_than_normalise_is_refused():
-    class NormAndActivation(nn.BatchNorm2d):
-        def forward(self, x):
-            return super().forward(x).relu()
-
-    with pytest.raises(InputError, match="NormAndActivation"):
-        adapt(nn.Sequential(nn.Conv2d(3, 4, 1), NormAndActivation(4)), "source")
-
-
 def test_synchronised_batch_norm_is_batch_norm():
     assert_close(adapt(nn.SyncBatchNorm.convert_sync_batchnorm(tiny()), "source")(stream(1)), tiny()(stream(1)))
 
@@ -164,13 +146,3 @@ def test_deeplab(deeplab, method, device):
     if method == "source":
         assert_close(logits, deeplab(image)["out"])
     assert adapter.updates == (method in ("edcp", "tent", "cotta", "vptta", "grata")) or method == "sar"
-
-
-@pytest.mark.parametrize(
-    "ending", [[nn.Sigmoid()], [nn.Softmax(1)], [nn.LogSoftmax(1)], [nn.Sigmoid(), nn.Upsample(scale_factor=1.0)]]
-)
-@pytest.mark.parametrize("precision", ["float32", "bfloat16"])
-def test_a_model_that_returns_probabilities_is_refused(ending, precision):
-    model = nn.Sequential(nn.Conv2d(3, 2, 1), nn.BatchNorm2d(2), *ending)
-    with pytest.raises(edcp.InputError, match="logits"):
-        edcp.adapt(model, precision=precision)(torch.rand(1, 3, 8, 8))

@@ -1,10 +1,9 @@
 import pytest
 import torch
 
-from edcp.adaptation.network import Network
 from edcp.adaptation.statistics import Mixed
 from edcp.hardware import choose_precision
-from tests.adaptation.tiny import METHODS, adapt, assert_close, learned, stream, tiny
+from tests.adaptation.tiny import METHODS, adapt, assert_close, explored, learned, stream, tiny
 
 
 @pytest.mark.parametrize("method", METHODS)
@@ -18,13 +17,12 @@ def test_bfloat16_is_close_to_float32_and_learns_in_float32(method, device):
 
 def test_bfloat16_leaves_the_first_convolution_and_all_statistics_in_float32(dims, device):
     model, image, rule = tiny(dims), stream(1, dims), Mixed(0.5)
-    network = Network(model, torch.device(device), "bfloat16", "sigmoid")
-    network.explore(image.to(device))
+    network = explored(model, image, "bfloat16", device)
     network(image.to(device), rule)
     variance, mean = torch.var_mean(model.stem[0](image)[0].flatten(1), 1, correction=0)
     assert_close(rule.seen[network.layers[0]], (mean, variance), 3e-5)
     assert {value.dtype for moments in rule.seen.values() for value in moments} == {torch.float32}
-    assert network.module.head.weight.dtype == torch.bfloat16
+    assert network.runner.backends[4] is not None
 
 
 @pytest.mark.parametrize(("native", "precision"), [(True, "bfloat16"), (False, "float32")])

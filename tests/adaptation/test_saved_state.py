@@ -6,7 +6,7 @@ import torch
 from safetensors.torch import load, save
 
 from edcp import InputError
-from tests.adaptation.tiny import METHODS, adapt, assert_same, learned, stream, tiny
+from tests.adaptation.tiny import LEARNERS, METHODS, adapt, assert_same, learned, stream, tiny
 
 SMALL_BANKS = {"edcp": {"bank_size": 3}, "vptta": {"bank_size": 3, "neighbours": 2}}
 
@@ -42,7 +42,7 @@ def newer(state):
         ({"model": tiny(seed=1)}, dict, "another model"),
         ({"method": "grata"}, dict, "grata"),
         ({"learning_rate": 0.1}, dict, "options"),
-        ({"activation": "sigmoid"}, dict, "options"),
+        ({"activation": "sigmoid"}, dict, "activation"),
         ({}, newer, "version 99"),
         ({}, lambda _: tiny().state_dict(), "not an adapter's state"),
         ({}, lambda state: state | {"state.learned": state["state.learned"] * math.nan}, "damaged"),
@@ -57,3 +57,32 @@ def test_a_foreign_or_damaged_state_is_refused_and_changes_nothing(origin, spoil
     with pytest.raises(InputError, match=reason):
         adapter.load_state_dict(spoil(other.state_dict()))
     assert_same(learned(adapter), before)
+
+
+def as_version_2(state):
+    header = json.loads(bytes(state["header"].tolist()))
+    header["options"]["activation"] = header.pop("activation")
+    shape = header.pop("shape")
+    header |= {"version": 2, "kind": [shape[1], len(shape) - 2]}
+    kept = {name: value for name, value in state.items() if not name.startswith("found.")}
+    return kept | {"header": torch.tensor(list(json.dumps(header).encode()), dtype=torch.uint8)}
+
+
+@pytest.mark.parametrize("method", [*LEARNERS, "source", "norm"])
+def test_a_state_of_version_2_goes_on_even_if_saved_again_before_any_image(method):
+    first, second, third = (adapt(tiny(), method) for _ in range(3))
+    first(stream(4)[:2])
+    second.load_state_dict(as_version_2(first.state_dict()))
+    third.load_state_dict(second.state_dict())
+    expected = first(stream(4)[2:])
+    assert_same([second(stream(4)[2:]), third(stream(4)[2:])], [expected] * 2)
+
+
+def test_a_single_output_is_a_sigmoid_whether_or_not_that_was_said():
+    model = tiny()
+    model.head = torch.nn.Conv2d(8, 1, 1)
+    unsaid, said = adapt(model, "tent"), adapt(model, "tent", activation="sigmoid")
+    unsaid(stream(1))
+    said.load_state_dict(unsaid.state_dict())
+    adapt(model, "tent").load_state_dict(said.state_dict())
+    assert_same(said(stream(1)), unsaid(stream(1)))

@@ -5,6 +5,8 @@ from torch import nn
 
 import edcp
 from edcp.adaptation.catalogue import method_names
+from edcp.adaptation.network import Network
+from edcp.networks.returns import Reading
 
 METHODS = method_names()
 LEARNERS = ["cotta", "edcp", "grata", "sar", "tent", "vptta"]
@@ -14,9 +16,10 @@ SHAPES = {2: (3, 16, 24), 3: (1, 8, 8, 16)}
 class Tiny(nn.Module):
     """A U-Net of two levels, with a residual block at the bottom. It needs even sizes."""
 
-    def __init__(self, dims):
+    def __init__(self, dims, norm=None):
         super().__init__()
-        conv, norm, up = (getattr(nn, f"{name}{dims}d") for name in ("Conv", "BatchNorm", "ConvTranspose"))
+        conv, batch, up = (getattr(nn, f"{name}{dims}d") for name in ("Conv", "BatchNorm", "ConvTranspose"))
+        norm = norm or batch
         self.stem = nn.Sequential(conv(SHAPES[dims][0], 8, 3, padding=1, bias=False), norm(8), nn.ReLU())
         self.down = nn.Sequential(conv(8, 8, 3, 2, 1, bias=False), norm(8), nn.ReLU(inplace=True))
         self.bottom = nn.Sequential(conv(8, 8, 3, padding=1, bias=False), norm(8))
@@ -69,13 +72,19 @@ def stream(count, dims=2, shape=None):
     return (0.4 + gains / 2) * noise(count, *(shape or SHAPES[dims]), seed=1) ** (1.5 + gammas)
 
 
+def explored(model, image, precision="float32", device="cpu"):
+    network = Network(model, torch.device(device), precision, Reading("sigmoid"))
+    network.explore(image.detach().to(device))
+    return network
+
+
 def adapt(model, method, device="cpu", **options):
     return edcp.adapt(model, method, device=device, **{"precision": "float32"} | options)
 
 
 def learned(adapter):
-    """The state, without its header's counts."""
-    return {name: value for name, value in adapter.state_dict().items() if name != "header"}
+    """What goes on to the next case."""
+    return {name: value for name, value in adapter.state_dict().items() if name.startswith(("state.", "random"))}
 
 
 def assert_close(found, expected, tolerance=5e-4):

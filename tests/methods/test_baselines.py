@@ -7,6 +7,7 @@ import pytest
 import torch
 from torch.nn.functional import interpolate
 
+import edcp
 from tests.adaptation import by_hand
 from tests.adaptation.by_hand import descend, entropy, probabilities, soft_loss
 from tests.adaptation.tiny import adapt, assert_close, batch_norms, learned, stream, tiny
@@ -222,3 +223,20 @@ def test_background_finds_nothing(dims, activation, device):
 )
 def test_the_defaults_are_the_published_ones(method, published):
     assert published.items() <= adapt(tiny(), method).options.items()
+
+
+@pytest.mark.parametrize("method", ["cotta", "grata"])
+@pytest.mark.parametrize("mirror", [(), (0,), (1,), (0, 1)])
+def test_views_mirror_only_the_axes_that_the_task_allows(method, mirror):
+    model, directions = tiny(), set()
+    model.task = edcp.Task(
+        regions={"a": [1], "b": [2]}, activation="softmax", mirror=mirror, preprocessing={"size": [16, 16]}
+    )
+    slope = (torch.arange(16.0)[:, None] + torch.arange(16.0)).expand(1, 3, 16, 16) / 32
+
+    def note(_, inputs):
+        directions.update(axis for axis in (0, 1) if inputs[0].diff(dim=axis + 2).mean() < -0.01)
+
+    model.register_forward_pre_hook(note)
+    adapt(model, method)(slope)
+    assert directions == set(mirror[-1:] if method == "cotta" else mirror)

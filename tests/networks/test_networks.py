@@ -46,7 +46,7 @@ def test_resunet_pads_its_input_and_is_the_same_when_fused(resunet):
     expected = resunet(pad(image, (0, 19, 0, 2)))[..., :30, :45]
     assert_close(resunet(image), expected)
     assert_close(adapter(image), expected, 2e-3)
-    assert adapter._network.traced and adapter.regions(image).shape[1] == 2
+    assert adapter._network.runner.is_fixed_graph and adapter.regions(image).shape[1] == 2
 
 
 def test_sar_leaves_out_resunets_fourth_stage(resunet):

@@ -6,8 +6,8 @@ from collections.abc import Callable, Sequence
 import torch
 from torch import Tensor
 
-from edcp.backends.slabs import by_slabs
 from edcp.methods.parts.sampling import sample
+from edcp.methods.parts.slabs import by_slabs
 
 
 def deform_conv(x: Tensor, offsets: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:

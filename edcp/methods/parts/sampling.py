@@ -11,7 +11,8 @@ MOST_ROUNDING = 5e-4  # of a coordinate, in pixels
 
 def sample(image: Tensor, grid: Sequence[Tensor]) -> Tensor:
     """`grid` has a tensor (G, *shape) for each axis, from -1 to 1 as grid_sample counts. Gives (G, C, *shape)."""
-    if image.ndim == 4 and image.is_cpu and (samples := _between_planes(image, *grid)) is not None:
+    by_planes = image.ndim == 4 and image.is_cpu and not torch.compiler.is_exporting()
+    if by_planes and (samples := _between_planes(image, *grid)) is not None:
         return samples
     # Grids are the batch, because that is the axis over which a CPU samples in parallel.
     copies = image.expand(len(grid[0]), *image.shape)

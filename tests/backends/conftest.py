@@ -1,0 +1,1 @@
+from tests.adaptation.conftest import activation, device, dims  # noqa: F401
