@@ -28,7 +28,7 @@ def tuned(model: nn.Module, dtype: torch.dtype, channels: int, shared: Iterable[
         elif dtype != torch.float32:
             conv.forward = partial(_in_float32, conv.forward)
     for layer in filter(is_instance_norm, twin.modules()):
-        layer._apply_instance_norm = partial(instance_norm, layer)
+        layer._apply_instance_norm = partial(instance_norm, layer)  # type: ignore[method-assign]
     return partial(in_precision, dtype, partial(call, twin))
 
 
