@@ -58,9 +58,10 @@ tasks:
       regions: {liver: [1], right kidney: [2], left kidney: [3], spleen: [4]}
       activation: softmax
       network: small-unet
-      preprocessing: {layout: volume, channels: 1, size: [16, 64, 64], intensity: percentile}
+      # The short axis goes last: oneDNN's bfloat16 gradients are wrong for a map whose first axis is 2 long.
+      preprocessing: {layout: volume, channels: 1, axes: ARS, size: [64, 64, 16], intensity: percentile}
     split: {train: 0.45, tune: 0.2, report: 0.35, max_tune: 8, max_report: 8}
-    training: {steps: 600, batch_size: 1, learning_rate: 1e-2}
+    training: {steps: 500, batch_size: 1, learning_rate: 1e-2}
 
   brats:
     task:
