@@ -1,9 +1,13 @@
+import hashlib
+import json
+
 import pytest
 import torch
 from safetensors.torch import save
 
 import edcp
 from edcp.networks import model_file
+from edcp.networks.loading import model_digest
 from edcp.tasks import TASKS
 from tests.adaptation.tiny import Tiny, adapt, assert_same, seeded, stream, tiny
 
@@ -91,3 +95,38 @@ def test_a_released_checkpoint_is_imported_without_its_classifier(tmp_path):
     model = edcp.load_model(tmp_path / "model")
     assert model.task == TASKS["fundus"]
     assert all(torch.equal(value, weights[name]) for name, value in model.state_dict().items())
+
+
+def test_tied_and_strided_weights_and_source_statistics_come_back(tmp_path):
+    def build():
+        model = torch.nn.Sequential(*(torch.nn.Linear(50, 50) for _ in range(3)))
+        model[1].weight = model[0].weight
+        model[2].weight = torch.nn.Parameter(model[0].weight.detach().clone().T)
+        return model
+
+    model = build()
+    model.source_statistics = {"0": torch.rand(2, 50)}
+    edcp.save_model(model, tmp_path / "model", TASK)
+    loaded = edcp.load_model(tmp_path / "model", build)
+    assert_same(loaded.state_dict() | loaded.source_statistics, model.state_dict() | model.source_statistics)
+    assert (tmp_path / "model").stat().st_size < 3 * 50 * 50 * 4
+
+
+@pytest.mark.parametrize(
+    ("preprocessing", "training", "mirror"),
+    [({}, {"steps": 1}, (0, 1)), ({}, None, ()), ({"layout": "volume", "size": [8, 8, 8]}, {"steps": 1}, ())],
+)
+def test_version_1_opens_as_it_was_trained(tmp_path, preprocessing, training, mirror):
+    task = {
+        "regions": {"a": [1]},
+        "preprocessing": {"layout": "picture", "channels": 3, "size": [8, 8]} | preprocessing,
+    }
+    header = {"version": 1, "architecture": "mine:Tiny", "task": task, "training": training}
+    (tmp_path / "old").write_bytes(save(tiny().state_dict(), {"edcp": json.dumps(header)}))
+    task = edcp.load_model(tmp_path / "old", construct).task
+    assert task.mirror == mirror and not task.average_mirrors
+    assert task.preprocessing.repeats_grey and not task.preprocessing.scales_each_channel
+
+
+def test_a_model_files_digest_is_that_of_its_bytes(path):
+    assert model_digest(path, edcp.load_model(path, construct)) == hashlib.sha256(path.read_bytes()).hexdigest()
