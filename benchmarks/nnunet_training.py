@@ -10,6 +10,7 @@ import multiprocessing.dummy
 import multiprocessing.pool
 import os
 import sys
+from contextlib import contextmanager
 from pathlib import Path
 from unittest.mock import patch
 
@@ -21,9 +22,11 @@ SEQUENCES = ("t1", "t1ce", "t2", "flair")
 CPU = torch.device("cpu")
 
 
+@contextmanager
 def in_threads():
     """nnU-Net starts worker processes for every step, and each imports torch again."""
-    return patch("multiprocessing.get_context", lambda *_: multiprocessing.dummy)
+    with patch("nnunetv2.utilities.utils.Pool", multiprocessing.pool.ThreadPool), patch("multiprocessing.get_context", lambda *_: multiprocessing.dummy):
+        yield
 
 
 def environment(root):
@@ -67,7 +70,9 @@ def train(root, name, configuration, folds, epochs, steps, planner="ExperimentPl
         from nnunetv2.training.lr_scheduler.polylr import PolyLRScheduler
 
         number = int(name[7:10])
-        api.extract_fingerprints([number], num_processes=1, verbose=False)
+        extractor = api.DatasetFingerprintExtractor(number, 1)
+        extractor.num_foreground_voxels_for_intensitystats = 10_000
+        extractor.run()
         plans_name = api.plan_experiments([number], planner)
         path = root / "nnUNet_preprocessed" / name / f"{plans_name}.json"
         plans = json.loads(path.read_text())

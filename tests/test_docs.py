@@ -16,6 +16,7 @@ from edcp.datasets.phantoms.fundus import CAMERAS, eye
 
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", ROOT / "config/README.md", *sorted(ROOT.glob("docs/*.md"))]
+RUN_HERE = [page for page in PAGES if page.name != "models.md"]  # tests/importers has the models for that one
 COMMAND = re.compile(r"^(?:\$ )?edcp ((?:check|train|segment) .*)$", re.MULTILINE)
 BRIEFLY = ["--steps", "2", "--size", "32", "--encoder", "random"]
 
@@ -53,7 +54,7 @@ def folder(tmp_path, monkeypatch):
 
 
 @pytest.mark.parametrize(
-    "page", [page for page in PAGES if python_of(page) or COMMAND.search(page.read_text())], ids=name
+    "page", [page for page in RUN_HERE if python_of(page) or COMMAND.search(page.read_text())], ids=name
 )
 def test_a_pages_examples_run(page, folder):
     source, commands = python_of(page), COMMAND.findall(page.read_text())

@@ -13,6 +13,10 @@ from edcp.errors import InputError
 def import_model(
     model: model_options.Model,
     out: Annotated[Path, Option(metavar="FILE", help="The model file to write.")],
+    source_scans: Annotated[
+        Path | None,
+        Option(metavar="DIR", help="A few unlabelled scans of the training site, for a network with no BatchNorm."),
+    ] = None,
     overwrite: Annotated[bool, Option("--overwrite", help="Replace the model file that is there.")] = False,
     constructor: model_options.Constructor = None,
     task: model_options.TaskName = None,
@@ -27,7 +31,7 @@ def import_model(
         raise InputError(f"{out} exists; choose another name, or pass --overwrite")
     with process.importing():
         from edcp.networks.loading import load_model
-        from edcp.networks.model_file import is_model_file, save_model
+        from edcp.networks.model_file import is_model_file, save_model, training_of
 
     if out.exists() and not is_model_file(out):
         raise InputError(f"{out} is not a model file of edcp, so it is not replaced; choose another name")
@@ -35,5 +39,10 @@ def import_model(
         constructor, task, trust, folds, checkpoint, no_mirroring, no_postprocessing
     )
     network = load_model(model, constructor, **options)
-    save_model(network, out)
+    if source_scans:
+        from edcp.inference.source import measure_source
+        from edcp.segmenting.source_scans import prepared_scans
+
+        measure_source(network, prepared_scans(network, source_scans))
+    save_model(network, out, training=training_of(model) if is_model_file(model) else None)
     print(f"Wrote {out}, for the regions {', '.join(vars(network)['task'].regions)}")

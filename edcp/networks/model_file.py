@@ -99,6 +99,11 @@ def task_of(path: Path) -> Task:
         return task
 
 
+def training_of(path: Path) -> dict[str, Any] | None:
+    with _opened(path) as (header, _, _):
+        return header.get("training")
+
+
 @contextmanager
 def _opened(path: Path) -> Iterator[tuple[dict[str, Any], Task, safe_open]]:
     if not path.is_file():

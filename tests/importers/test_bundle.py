@@ -16,7 +16,7 @@ from benchmarks.bundle_training import step, write_bundle
 from tests.importers.helpers import assert_agree, blobs, command, segmented, volume
 
 pytestmark = pytest.mark.filterwarnings("ignore")
-FIRST, SCALE = step("EnsureChannelFirstd"), step("NormalizeIntensityd", channel_wise=True)
+FIRST, SCALE = step("EnsureChannelFirstd"), step("ScaleIntensityd", minv=-3, maxv=3)
 RESAMPLE = [step("Orientationd", axcodes="RAS"), step("Spacingd", pixdim=[2, 2, 3])]
 SOFTMAX, ARGMAX = step("Activationsd", "pred", softmax=True), step("AsDiscreted", "pred", argmax=True)
 SIGMOID = [step("Activationsd", "pred", sigmoid=True), step("AsDiscreted", "pred", threshold=0.5)]
@@ -71,6 +71,14 @@ def test_masks_agree_with_the_bundles_own_run(tmp_path, kind):
     bundle.run(**files, **places, **{writer: kind == "left to the writer"})
     theirs = nibabel.load(tmp_path / "own/case.nii.gz").get_fdata().squeeze().round()
     assert_agree(segmented(folder, scans, tmp_path / "masks", "--trust"), theirs.T if kind == "picture" else theirs)
+
+
+def test_inverting_leaves_the_images_intensities_out_of_the_prediction(tmp_path):
+    before, scans = [step("NormalizeIntensityd", nonzero=True, channel_wise=True)], write_scan(tmp_path / "scans", 2)
+    plain = make(tmp_path / "plain", 3, 2, before, WINDOWS, [*SIGMOID, MERGE])
+    inverted = make(tmp_path / "inverted", 3, 2, before, WINDOWS, [SIGMOID[0], INVERT, SIGMOID[1], MERGE])
+    masks = [segmented(folder, scans, folder / "masks", "--trust") for folder in (plain, inverted)]
+    assert np.array_equal(*masks) and set(np.unique(masks)) == {0, 1, 2, 4}
 
 
 def test_the_task_has_the_labels_that_the_postprocessing_makes(tmp_path):

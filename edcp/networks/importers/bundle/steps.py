@@ -8,6 +8,7 @@ import torch
 from monai.transforms import EnsureChannelFirstd, Transposed
 from torch.nn.functional import pad
 
+from edcp.imaging.painting import Exclusive, Overlapping
 from edcp.imaging.scan import Scan, describe_shape
 from edcp.networks.importers.bundle.transforms import Transforms
 from edcp.networks.importers.channels import channels_of
@@ -70,7 +71,10 @@ class Steps:
     def _labels(self, found: np.ndarray) -> np.ndarray:
         """Bundles end with labels, with a mask for each output, or with probabilities."""
         if len(found) > 1:
-            return np.array([0, *map(min, self.task.regions.values())], np.uint8)[found.argmax(0)]
+            painter = (Exclusive if self.task.activation == "softmax" else Overlapping)
+            shares = found.astype(np.float32).reshape(len(found), -1, *found.shape[-2:]) - 0.5
+            paint = painter(self.task, shares)
+            return paint.labels(*paint.contenders(shares)).reshape(found.shape[1:])
         if found.min() < 0 or found.max() > 255:
             raise ValueError("the bundle's postprocessing gives labels outside 0 to 255")
         return np.rint(found[0]).astype(np.uint8)

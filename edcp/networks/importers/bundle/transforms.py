@@ -1,5 +1,6 @@
 """A bundle's own transforms, run on a scan that we have read."""
 
+from functools import partial
 from threading import Lock
 from typing import Any, Literal
 
@@ -49,10 +50,11 @@ class Transforms:
         self.loader, *self.later = _listed(self.before)
         if not isinstance(self.loader, transforms.LoadImaged) or len(self.loader.keys) != 1:
             raise ValueError("its preprocessing must begin with a LoadImaged of one key")
-        if unknown := sorted(options.keys() - LOADER_OPTIONS) + [options["reader"]] * isinstance(
-            options.get("reader"), dict
-        ):
-            raise ValueError(f"its LoadImaged has the option {unknown[0]}, which is not supported")
+        if unknown := [key for key, value in options.items() if key not in LOADER_OPTIONS or isinstance(value, dict)]:
+            raise ValueError(f"its LoadImaged has the option {unknown[0]!r}, which is not supported")
+        for step in self.later:
+            if isinstance(step, transforms.NormalizeIntensityd):
+                vars(step.normalizer)["inverse"] = partial(_left_as_it_is, step.normalizer)
         self.key = self.loader.keys[0]
         self.after = [step for step in _listed(after) if not isinstance(step, transforms.SaveImaged)]
         # Inverting switches the shared transforms' tracing off for a while.
@@ -97,3 +99,9 @@ class Transforms:
 
 def _listed(transform: Any) -> list[Any]:
     return list(transform.flatten().transforms) if isinstance(transform, transforms.Compose) else [transform]
+
+
+def _left_as_it_is(normalizer: Any, prediction: MetaTensor) -> MetaTensor:
+    """MONAI 1.6.2 would give a prediction the image's mean and deviation, which bundles were not written for."""
+    normalizer.pop_transform(prediction)
+    return prediction

@@ -69,11 +69,10 @@ class Plans:
         names = plain_names([next(name for name in named if named[name] == members) for members in outputs])
         size = self.configuration.patch_size
         pictures = self.reader == "NaturalImage2DIO" or self.dataset.get("file_ending") in (".png", ".bmp", ".jpg")
-        in_colour = pictures and len(self.channels) == 3
         preprocessing = Preprocessing(
             layout="picture" if pictures else "slices" if len(size) == 2 else "volume",
             channels=len(self.channels),
-            channel_names=() if in_colour else tuple(plain_names(self.channels)),
+            channel_names=tuple(plain_names(self.channels)),
         )
         return Task(
             regions=dict(zip(names, outputs, strict=True)),
