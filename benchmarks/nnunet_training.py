@@ -25,7 +25,10 @@ CPU = torch.device("cpu")
 @contextmanager
 def in_threads():
     """nnU-Net starts worker processes for every step, and each imports torch again."""
-    with patch("nnunetv2.utilities.utils.Pool", multiprocessing.pool.ThreadPool), patch("multiprocessing.get_context", lambda *_: multiprocessing.dummy):
+    with (
+        patch("nnunetv2.utilities.utils.Pool", multiprocessing.pool.ThreadPool),
+        patch("multiprocessing.get_context", lambda *_: multiprocessing.dummy),
+    ):
         yield
 
 

@@ -19,7 +19,9 @@ def with_channels_joined(items: list[Input], names: Sequence[str], left_out: Lef
     joined = {}
     for group in groups:
         first, *further = members = [items[member] for member in group.members]
-        if group.problem:
+        # nnU-Net keeps red, green and blue in case_0000.png. If that is grey, it is refused once it is read.
+        may_be_colour = len(names) == 3 and not further and first.path.suffix.lower() in (".png", ".bmp", ".tif")
+        if group.problem and not may_be_colour:
             for item in members:
                 left_out.problem(item.path, group.problem)
             continue

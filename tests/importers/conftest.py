@@ -28,8 +28,6 @@ def trained(tmp_path_factory):
         return nnunet_training.train(root, "Dataset001_Blobs", "3d_fullres", [0, 1], 1, 40, **shrunk)
 
 
-
-
 @pytest.fixture(autouse=True)
 def leave_the_process_alone(monkeypatch):
     monkeypatch.setattr(sys, "path", [*sys.path])

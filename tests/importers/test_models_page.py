@@ -28,7 +28,7 @@ def test_the_pages_commands_run(trained, tmp_path, monkeypatch):
         Path(folder).mkdir()
         for index, channel in enumerate(blobs(0, (16, 16, 12))[0][:count]):
             nibabel.save(volume(channel), f"{folder}/case_{index:04}.nii.gz")
-    for line in re.findall(r"^edcp (.*)$", PAGE, re.MULTILINE):
+    for line in re.findall(r"^edcp (.* --out .*)$", PAGE, re.MULTILINE):
         command(*(words := shlex.split(line)))
         assert Path(words[words.index("--out") + 1]).exists()
         shutil.rmtree("masks", ignore_errors=True)

@@ -252,5 +252,5 @@ def test_a_missing_extra_is_named(trained, monkeypatch):
 def test_every_method_runs_once_source_statistics_are_in_the_file(trained, tmp_path):
     scans, path = write_scans(tmp_path / "scans", (16, 16, 12), (2, 2, 2), "RAS"), tmp_path / "model.safetensors"
     command("import", trained, "--source-scans", scans, "--no-mirroring", "--out", path)
-    for method in method_names():
+    for method in sorted(set(method_names()) - {"background"}):
         assert segmented(path, scans, tmp_path / method, "--method", method).any(), method

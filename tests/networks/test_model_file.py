@@ -119,7 +119,7 @@ def test_tied_and_strided_weights_and_source_statistics_come_back(tmp_path):
 def test_version_1_opens_as_it_was_trained(tmp_path, preprocessing, training, mirror):
     task = {
         "regions": {"a": [1]},
-        "preprocessing": {"layout": "picture", "channels": 3, "size": [8, 8]} | preprocessing,
+        "preprocessing": {"layout": "picture", "channels": 3, "intensity": "z-score", "size": [8, 8]} | preprocessing,
     }
     header = {"version": 1, "architecture": "mine:Tiny", "task": task, "training": training}
     (tmp_path / "old").write_bytes(save(tiny().state_dict(), {"edcp": json.dumps(header)}))

@@ -2,17 +2,13 @@
 
 import numpy as np
 
-from edcp.imaging.preprocess import LUMA
+from edcp.imaging.preprocess import LUMA, require_layout
 from edcp.imaging.scan import Scan
 from edcp.preprocessing import Preprocessing
 
 
 def channels_of(scan: Scan, settings: Preprocessing) -> list[np.ndarray]:
-    channels = list(np.moveaxis(scan.array, -1, 0)) if scan.array.shape != scan.shape else [scan.array]
-    if len(channels) == 1 and settings.repeats_grey:
-        return channels * settings.channels
-    if (len(channels), settings.channels) == (3, 1) and not scan.is_volume:
-        return [scan.array @ LUMA]
-    if len(channels) != settings.channels:
-        raise ValueError(f"the image has {len(channels)} channels, but the model takes {settings.channels}")
-    return channels
+    require_layout(scan, settings)
+    if scan.array.shape == scan.shape:
+        return [scan.array] * settings.channels
+    return list(np.moveaxis(scan.array, -1, 0)) if scan.array.shape[-1] == settings.channels else [scan.array @ LUMA]

@@ -52,7 +52,7 @@ def _weights(parser: ConfigParser, folder: Path, choices: Choices) -> tuple[Path
 
 
 def _task(model: nn.Module, transforms: Transforms, metadata: dict[str, Any], given: Task | None) -> Task:
-    """A given task lends only its regions, activation and mirroring."""
+    """A given task says what the outputs are and how to mirror; the preprocessing and windows stay the bundle's."""
     form = metadata.get("network_data_format", {})
     if len(form.get("inputs", ())) != 1 or not form.get("outputs"):
         raise ValueError("its metadata.json must describe one input and an output under 'network_data_format'")
@@ -66,7 +66,7 @@ def _task(model: nn.Module, transforms: Transforms, metadata: dict[str, Any], gi
     named = layout != "picture" and channels > 1
     preprocessing = Preprocessing(layout=layout, channels=channels, channel_names=(*plain_names(names),) * named)
     if given:
-        lent = given.model_dump(include={"regions", "activation", "mirror", "average_mirrors"})
+        lent = given.model_dump(include={"regions", "activation", "mirror", "average_mirrors", "output", "returns"})
         return Task(**lent, preprocessing=preprocessing, windows=windows)
     activation = transforms.activation()
     count = transforms.network_arguments.get("out_channels", made["num_channels"])

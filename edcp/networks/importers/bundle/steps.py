@@ -13,6 +13,7 @@ from edcp.imaging.scan import Scan, describe_shape
 from edcp.networks.importers.bundle.transforms import Transforms
 from edcp.networks.importers.channels import channels_of
 from edcp.networks.importers.origin import Origin
+from edcp.networks.outputs import probabilities
 from edcp.tasks import Task
 
 
@@ -33,6 +34,8 @@ class Steps:
 
         def restore(logits: np.ndarray) -> np.ndarray:
             own = torch.tensor(logits[slice(None), slice(None), *inside])
+            if self.task.returns == "probabilities":
+                own = probabilities(own, self.task.activation)
             labels = self._labels(self.transforms.back(case, own.movedim(0, across) if across else own[0]).numpy())
             labels = labels.T if reverse else labels
             if labels.shape != scan.shape:
@@ -71,7 +74,7 @@ class Steps:
     def _labels(self, found: np.ndarray) -> np.ndarray:
         """Bundles end with labels, with a mask for each output, or with probabilities."""
         if len(found) > 1:
-            painter = (Exclusive if self.task.activation == "softmax" else Overlapping)
+            painter = Exclusive if self.task.activation == "softmax" else Overlapping
             shares = found.astype(np.float32).reshape(len(found), -1, *found.shape[-2:]) - 0.5
             paint = painter(self.task, shares)
             return paint.labels(*paint.contenders(shares)).reshape(found.shape[1:])
