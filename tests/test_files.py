@@ -8,8 +8,12 @@ import h5py
 import numpy as np
 import pytest
 import torch
+from PIL import Image
 from safetensors.torch import save_file
 
+from edcp import Task
+from edcp.datasets.manifests.manifest import Case
+from edcp.datasets.manifests.store import write_store
 from edcp.errors import WriteError
 from edcp.files import write_text, written_whole
 
@@ -17,7 +21,7 @@ VALUES = torch.zeros(100_000)
 
 
 def with_hdf5(path):
-    with h5py.File(path, "w") as file:
+    with path.open("r+b") as opened, h5py.File(opened, "w") as file:
         file["values"] = VALUES.numpy()
 
 
@@ -56,6 +60,14 @@ def test_a_failed_write_names_the_file_and_keeps_the_old_one(tmp_path, library):
     with pytest.raises(WriteError, match=f"cannot write {path}: "), little_room(), written_whole(path) as partial:
         WRITERS[library](partial)
     assert list(tmp_path.iterdir()) == [path] and path.read_text() == "old"
+
+
+def test_a_store_of_many_small_cases_fails_cleanly(tmp_path):
+    Image.fromarray(np.eye(64, dtype=np.uint8)).save(picture := tmp_path / "a.png")
+    task = Task(regions={"organ": [1]}, preprocessing={"size": [64, 64], "channels": 1})
+    cases = [Case(str(number), picture, picture, "A", "") for number in range(12)]
+    with pytest.raises(WriteError, match=r"cases\.h5: File too large"), little_room():
+        write_store(cases, task, tmp_path / "cases.h5", 1)
 
 
 def test_a_file_in_a_folders_place_is_named(tmp_path):

@@ -13,6 +13,7 @@ from typing import Any
 from snakemake_interface_common.exceptions import WorkflowError
 
 from edcp.errors import InputError
+from edcp.files import writing
 from edcp.pipeline.config import load_config
 from edcp.pipeline.graph import Job
 from edcp.pipeline.locks import hold_preset
@@ -49,7 +50,8 @@ class Session(Plan):
         shutil.rmtree(self.orders, ignore_errors=True)
         self.orders.mkdir(parents=True)
         for job in self.jobs.values():
-            self._order_file(job).write_text(job.order, encoding="utf-8")
+            with writing(file := self._order_file(job)):
+                file.write_text(job.order, encoding="utf-8")
 
     def log(self, stage: str) -> str:
         wildcards = re.findall(r"{\w+}", self.pattern(stage))

@@ -11,6 +11,7 @@ from edcp.datasets.build import checked_cases
 from edcp.datasets.manifests.manifest import Case
 from edcp.datasets.manifests.store import write_store
 from edcp.errors import InputError
+from edcp.files import writing
 from edcp.parallel import core_count
 from edcp.tasks import Task
 
@@ -32,7 +33,8 @@ def source_of(
     """The cases of `domain`, but for a share `validation` of its patients. Their files last as long as the context."""
     # Beside the output, since a temporary folder may be too small for the scans, or readable by others.
     scratch = out.with_name(f".cases.{out.name}")
-    scratch.mkdir(parents=True, exist_ok=True)
+    with writing(out):
+        scratch.mkdir(exist_ok=True)
     try:
         cases = checked_cases(manifest, task, scratch, encoding, domain)
         if len(domains := sorted({case.domain for case in cases})) > 1:

@@ -32,7 +32,8 @@ def write_store(cases: "list[Case]", task: Task, path: Path, workers: int = 1) -
         return {name: compressed(array) if sliced else array for name, array in arrays.items()}, notes
 
     prepared = in_parallel(prepare, cases, "Preprocessing", workers)
-    with written_whole(Path(path)) as partial, h5py.File(partial, "w", locking=False) as file:
+    # Given a name and not an open file, HDF5 crashes the process when the disk fills up.
+    with written_whole(Path(path)) as partial, partial.open("r+b") as opened, h5py.File(opened, "w") as file:
         file.attrs["version"] = VERSION
         file["names"] = np.array([case.name for case in cases], h5py.string_dtype())
         file["patients"] = np.array([case.patient for case in cases], h5py.string_dtype())
