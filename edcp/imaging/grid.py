@@ -25,7 +25,7 @@ class Grid:
     """
 
     def __init__(self, scan: Scan, box: Box, settings: Preprocessing, slice_step: int = 1) -> None:
-        self.affine, self.box, self.by_spacing = scan.affine, box, settings.spacing is not None
+        self.scan, self.box, self.settings, self.by_spacing = scan, box, settings, settings.spacing is not None
         self.axes = _axes(scan, settings)
         order = [axis for axis, _ in self.axes]
         self.strides = np.array([slice_step, *[1] * (len(box) - 1)])
@@ -51,12 +51,21 @@ class Grid:
     def view(self, array: np.ndarray) -> np.ndarray:
         """A writable view of the box, in an array on the scan's own grid."""
         order, directions = zip(*self.axes, strict=True)
-        crop = oriented(array, self.affine)[self.box].transpose(*order, *range(len(order), array.ndim))
+        crop = oriented(array, self.scan.affine)[self.box].transpose(*order, *range(len(order), array.ndim))
         return crop[tuple(slice(None, None, step) for step in self.strides * directions)]
 
     def resampled(self, channel: np.ndarray) -> np.ndarray:
         if not self.by_spacing:
             return resize(channel, self.after.tolist())
+        if (
+            self.settings.nonzero
+            and self.settings.layout == "volume"
+            and (affine := self._unsheared_affine()) is not None
+        ):
+            from edcp.imaging.monai_spacing import respaced
+
+            spacing = [(new or -1) / self.scan.millimetres_per_unit for new in self.settings.spacing or ()]
+            return respaced(channel, affine, spacing, self.after.tolist())
         for axis in np.argsort(-self.step, kind="stable"):
             channel = interpolated(channel, axis, self._sources(axis))
         return channel.astype(np.float32, order="C")
@@ -86,6 +95,21 @@ class Grid:
         """Where each of the box's voxels lies along an axis of the resampled grid."""
         half = 0 if self.by_spacing else 0.5
         return np.clip((np.arange(self.before[axis]) + half) / self.step[axis] - half, 0, self.after[axis] - 1)
+
+    def _unsheared_affine(self) -> np.ndarray | None:
+        """That of `view`, if its axes are at right angles: MONAI would straighten others, and leave this grid."""
+        assert self.scan.affine is not None
+        to_stored, standard = np.diag([0.0, 0, 0, 1]), standard_axes(self.scan.affine)
+        for axis, (own, direction) in enumerate(self.axes):
+            stored, sense = standard[own]
+            first = self.box[own].start if direction > 0 else self.box[own].stop - 1
+            to_stored[stored, [axis, 3]] = (
+                direction * sense,
+                first if sense > 0 else self.scan.shape[stored] - 1 - first,
+            )
+        affine = self.scan.affine @ to_stored
+        units = affine[:3, :3] / np.linalg.norm(affine[:3, :3], axis=0)
+        return affine if np.allclose(units.T @ units, np.eye(3), atol=1e-4) else None
 
     def _sources(self, axis: int) -> np.ndarray:
         return np.minimum(np.arange(self.after[axis]) * self.step[axis], self.before[axis] - 1)

@@ -14,6 +14,7 @@ from edcp.datasets.manifests.store import CaseStore
 from edcp.errors import InputError
 from edcp.files import file_digest
 from edcp.hardware import choose_device
+from edcp.inference.source import measure_source
 from edcp.networks.built_in import build_network
 from edcp.networks.model_file import save_model
 from edcp.networks.resunet import ResUNet34
@@ -29,6 +30,7 @@ from edcp.training.trainer import Trainer
 
 IMAGENET = "timm/resnet34.tv_in1k"
 READERS = 3
+MEASURED_CASES = 16
 
 
 def train(
@@ -63,6 +65,10 @@ def train(
             raise InputError(f"{out}: training diverged; lower the learning rate from {training.learning_rate}")
         record = training.model_dump(exclude={"epochs"}) | {"steps": steps, "precision": trainer.precision}
         record["encoder"] = Path(training.encoder).name
+        if task.norm == "instance":
+            vars(trainer.model)["task"] = task
+            sample = cases[:: len(cases) // MEASURED_CASES + 1]
+            measure_source(trainer.model.eval(), (torch.from_numpy(processed.images(name)) for name in sample), chosen)
         save_model(trainer.model, out, as_trained(task, store, cases), record)
         checkpoint.path.unlink(missing_ok=True)
         Path(lock.lock_file).unlink()

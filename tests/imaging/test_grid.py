@@ -35,11 +35,12 @@ def input_of(scan, task):
     return network_input(scan, whole_box(oriented_shape(scan)), task.preprocessing)
 
 
+@pytest.mark.parametrize("nonzero", [False, True])
 @pytest.mark.parametrize("size", [None, (21, 12, 40), (40, 13, 18)])
 @pytest.mark.parametrize(("seed", "axes"), list(enumerate(["RAS", "LPS", "SAR", "PIL", "ASL", "RAS"])))
-def test_the_input_and_the_way_back_are_monais(seed, axes, size):
+def test_the_input_and_the_way_back_are_monais(seed, axes, size, nonzero):
     scan, spacing = random_scan(seed), (1.5, 1.1, 2.0)
-    task = task_with(axes=axes, spacing=spacing, nonzero=True, size=size)
+    task = task_with(axes=axes, spacing=spacing, nonzero=nonzero, size=size)
     steps = transforms.Compose(
         [
             transforms.Orientation(axes, labels=None),
@@ -49,10 +50,7 @@ def test_the_input_and_the_way_back_are_monais(seed, axes, size):
     )
     resampled = steps(MetaTensor(np.moveaxis(scan.array, -1, 0).copy(), torch.from_numpy(scan.affine)), end=2)
     images = input_of(scan, task)
-    # Where a plane of both grids meets, MONAI's rounding errors let 1e-14 of the tissue count as non-zero.
-    scaled = transforms.NormalizeIntensity(nonzero=True, channel_wise=True)(
-        resampled.as_tensor() * (resampled.as_tensor() > 1e-9)
-    )
+    scaled = transforms.NormalizeIntensity(nonzero=nonzero, channel_wise=True)(resampled.as_tensor().clone())
     expected = steps(scaled.copy_meta_from(resampled), start=2)
     np.testing.assert_allclose(images[0], expected, atol=2e-3)
 
@@ -64,6 +62,14 @@ def test_the_input_and_the_way_back_are_monais(seed, axes, size):
     seen = (back.sum(0) > 0.999).numpy()
     assert len(np.unique(labels)) == 3 and (labels == back.argmax(0).numpy())[seen].mean() > 0.9995
     assert not labels[back.sum(0) == 0].any()
+
+
+def test_non_zero_voxels_are_monais_even_where_they_are_its_rounding_errors():
+    scan = Scan(random_scan(0).array, np.diag([-1.0, -1, 1, 1]))
+    volume = MetaTensor(np.moveaxis(scan.array, -1, 0).copy(), torch.from_numpy(scan.affine))
+    expected = transforms.Spacing((1.5, 1.5, 2))(transforms.Orientation("RAS", labels=None)(volume)).numpy()
+    images = input_of(scan, task_with(axes="RAS", spacing=(1.5, 1.5, 2), nonzero=True))
+    assert np.array_equal(images[0] != 0, expected != 0)
 
 
 @pytest.mark.parametrize(

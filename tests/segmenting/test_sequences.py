@@ -22,6 +22,7 @@ from edcp.training.from_manifest import held_out_patients
 TASK = """
 regions: {lesion: [1]}
 network: small-unet
+norm: instance
 windows: {size: [32, 32]}
 preprocessing: {layout: slices, channel_names: [t1, t1ce], spacing: [1, 1], axes: SRA, intensity: z-score}
 """
@@ -75,6 +76,10 @@ def test_train_reports_the_dice_that_segment_gives_the_held_out_patient(trained,
     [at] = [at for at, case in enumerate(cases) if case.patient in held_out_patients(cases, 0.15)]
     assert "4 of 5 cases" in printed and f"lesion {float(rows[at]['lesion_dice']):.3f}" in printed
     assert min(float(row["lesion_dice"]) for row in rows) > 0.8
+
+
+def test_a_network_trained_with_instance_norm_is_ready_for_edcp(trained, folder):
+    assert segmented(trained[0], folder / "0", method="edcp")[0] == (1, 0, [])
 
 
 def test_a_case_with_a_sequence_missing_or_changed_is_not_passed_over(trained, folder):
