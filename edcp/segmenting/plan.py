@@ -20,6 +20,7 @@ def plan(
     """
     folder = steps.folder
     items = _inputs(paths, steps, own)
+    steps.left_out.taken = {str(item.path) for item in items}
     earlier = [folder.ledger.get(item.key) for item in items]
     for item, entry in zip(items, earlier, strict=True):
         if entry and entry.digests and entry.made_by != made_by and not folder.overwrite:

@@ -66,6 +66,7 @@ def _write_left_out(folder: OutputFolder, left_out: LeftOut, covered: Sequence[P
         earlier
         for earlier in folder.ledger.omissions()
         if roots.isdisjoint([Path(earlier.path), *Path(earlier.path).parents]) and os.path.lexists(earlier.path)
+        if not covered or earlier.path not in left_out.taken
     ]
     omissions = sorted({*omissions, *left_out.omissions}, key=lambda omission: (not omission.is_problem, omission))
     folder.ledger.set_omissions(omissions)
