@@ -1,106 +1,98 @@
-"""Measure the disc finder on raw Drishti-GS frames, against crops that were centred by the masks.
+"""Measure the disc finder on raw Drishti-GS frames, clean and as `frame_variants.py` spoils them.
 
-python benchmarks/disc_finder.py MODEL DRISHTI_FOLDER [--crops FOLDER] [--zooms 1 0.5 2] [--method NAME]
+python benchmarks/disc_finder.py MODEL DRISHTI_FOLDER [--crops FOLDER] [--others FOLDER...] [--zoom 0.5]
 
-Every third frame was used to develop the finder, so the other two thirds are also reported alone.
+The finder was developed on every second picture. The others are measured, with variants that it was not developed on.
 """
 
 import argparse
-from collections import defaultdict
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
-import torch
+from frame_variants import SEEN, UNSEEN
 from PIL import Image
 
 from edcp.adaptation.adapter import adapt
-from edcp.imaging.geometry import bounding_box, box_around, box_centre, box_sides, resize_labels
+from edcp.imaging.geometry import resize_labels
 from edcp.imaging.masks import covered
-from edcp.imaging.preprocess import network_input
 from edcp.imaging.read import read_mask, read_scan
-from edcp.imaging.restore import restore_labels
 from edcp.imaging.scan import Scan
+from edcp.inference.case import predict
+from edcp.inference.preparation import preparer_for
 from edcp.networks.loading import load_model
 from edcp.process import tune_process
 from edcp.progress import progress
-from edcp.segmenting.disc import is_whole_frame
+from edcp.segmenting.measures import region_sizes
 from edcp.segmenting.run import finder_for
 
 THREE_OF_FOUR_EXPERTS = 191
 
 
-def read_labels(frame: Path, root: Path) -> np.ndarray:
+class Segmenter:
+    """The steps of `edcp segment --method source`."""
+
+    def __init__(self, path: Path) -> None:
+        model = load_model(path)
+        self.task, self.adapter, self.prepare = model.task, adapt(model, "source"), preparer_for(model)
+        self.finder = finder_for(self.task, self.adapter)
+
+    def __call__(self, scan: Scan, truth: np.ndarray | None = None) -> dict[str, float]:
+        box = self.finder.box(shown := self.finder.shown(scan))
+        images, restore = self.prepare(shown, box)
+        labels = restore(predict(self.adapter, images, self.task).logits)
+        ratio = region_sizes(labels, scan, self.task)["vertical_cup_to_disc_ratio"]
+        row = {"searched": labels[box].size < labels.size, "ratio": np.nan if ratio is None else ratio}
+        if truth is not None and truth.any():
+            count = np.count_nonzero
+            pairs = [(covered(labels, members), covered(truth, members)) for members in self.task.regions.values()]
+            row["dice"] = np.mean([200 * count(ours & true) / (count(ours) + count(true)) for ours, true in pairs])
+            row["inside"] = int(row["searched"] and count(truth[box]) == count(truth))
+        return row
+
+
+def read_frame(path: Path, root: Path, zoom: float) -> tuple[np.ndarray, np.ndarray]:
     disc, cup = (
-        read_mask(next(root.rglob(f"{frame.stem}_{region}segSoftmap.png"))).array >= THREE_OF_FOUR_EXPERTS
+        read_mask(next(root.rglob(f"{path.stem}_{region}segSoftmap.png"))).array >= THREE_OF_FOUR_EXPERTS
         for region in ("OD", "cup")
     )
-    return disc.astype(np.uint8) + (disc & cup)
+    height, width = (round(side * zoom) for side in disc.shape)
+    picture = Image.fromarray(read_scan(path).array).resize((width, height), Image.Resampling.BILINEAR)
+    return np.asarray(picture), resize_labels(disc.astype(np.uint8) + (disc & cup), (height, width))
 
 
-def zoomed(scan: Scan, labels: np.ndarray, zoom: float) -> tuple[Scan, np.ndarray]:
-    height, width = (round(side * zoom) for side in scan.shape)
-    picture = Image.fromarray(scan.array).resize((width, height), Image.Resampling.BILINEAR)
-    return Scan(np.asarray(picture)), resize_labels(labels, (height, width))
-
-
-def mean_dice(predicted: np.ndarray, truth: np.ndarray, regions: dict[str, tuple[int, ...]]) -> float:
-    pairs = [(covered(predicted, members), covered(truth, members)) for members in regions.values()]
-    count = np.count_nonzero
-    return float(np.mean([200 * count(ours & theirs) / (count(ours) + count(theirs)) for ours, theirs in pairs]))
-
-
-def measure(model_path: Path, root: Path, zooms: list[float], method: str, development_only: bool) -> pd.DataFrame:
-    model = load_model(model_path)
-    task, settings = model.task, model.task.preprocessing
-    finder = finder_for(task, adapt(model, "source"))
-    adapters = defaultdict(lambda: adapt(model, method))
-    frames = list(enumerate(sorted(root.rglob("drishtiGS_???.png"), key=lambda path: path.name)))
-    frames = frames[::3] if development_only else frames
+def measure_frames(segment: Segmenter, root: Path, zoom: float, development: bool) -> pd.DataFrame:
+    paths = sorted(root.rglob("drishtiGS_???.png"), key=lambda path: path.name)[not development :: 2]
     rows = []
-    for index, frame in progress(frames, "Frames", len(frames)):
-        original = read_scan(frame), read_labels(frame, root)
-        for zoom in zooms:
-            scan, labels = zoomed(*original, zoom)
-            disc = bounding_box(labels)
-            boxes = {
-                "found": finder.box(scan),
-                "mask, 800 px": box_around(box_centre(disc), 800 * zoom, scan.shape),
-                "mask, sized": box_around(
-                    box_centre(disc), box_sides(disc).mean() / settings.calibration.share, scan.shape
-                ),
-            }
-            inside = is_whole_frame(scan.array) and np.count_nonzero(labels[boxes["found"]]) == np.count_nonzero(labels)
-            rows.append({"held out": index % 3 > 0, "zoom": zoom, "inside": inside})
-            for name, box in boxes.items():
-                # Each kind of crop at each zoom is a stream of its own; `source` learns nothing and can be shared.
-                adapter = adapters[method == "source" or (name, zoom)]
-                regions = adapter.regions(torch.from_numpy(network_input(scan, box, settings))).numpy()
-                rows[-1][name] = mean_dice(restore_labels(regions, scan, box, task), labels, task.regions)
-    return pd.DataFrame(rows)
-
-
-def summarise(rows: pd.DataFrame) -> str:
-    columns = {name: (name, "mean") for name in ("found", "mask, 800 px", "mask, sized")}
-    table = rows.groupby("zoom").agg(frames=("inside", "size"), inside=("inside", "sum"), **columns)
-    return table.round(1).to_string()
+    for path in progress(paths, "Frames", len(paths)):
+        frame, found = read_frame(path, root, zoom), {}
+        for name, variant in (SEEN if development else UNSEEN).items():
+            picture, truth = variant(*frame)
+            found[name] = row = segment(Scan(picture), truth)
+            rows.append({"variant": name, "change": abs(row["ratio"] - found["clean"]["ratio"]), **row})
+    columns = {"frames": ("ratio", "size"), "inside": ("inside", "sum"), "dice": ("dice", "mean")}
+    changes = {"ratios": ("ratio", "count"), "median_change": ("change", "median"), "most": ("change", "max")}
+    return pd.DataFrame(rows).groupby("variant", sort=False).agg(**columns, **changes)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("model", type=Path)
-    parser.add_argument("frames", type=Path)
-    parser.add_argument("--crops", type=Path, help="disc crops, in folders named `image`, to be recognised as crops")
-    parser.add_argument("--zooms", type=float, nargs="+", default=[1, 0.5, 2])
-    parser.add_argument("--method", default="source")
-    parser.add_argument("--development-only", action="store_true")
+    parser.add_argument("frames", type=Path, nargs="?")
+    parser.add_argument("--crops", type=Path, nargs="*", default=[], help="sites' disc crops, in folders named `image`")
+    parser.add_argument("--others", type=Path, nargs="*", default=[], help="the same, of no eye; 50 of each are taken")
+    parser.add_argument("--zoom", type=float, default=1)
+    parser.add_argument("--development", action="store_true", help="the pictures and variants that shaped the finder")
     arguments = parser.parse_args()
     tune_process()
-    rows = measure(arguments.model, arguments.frames, arguments.zooms, arguments.method, arguments.development_only)
-    print(f"All frames\n{summarise(rows)}\nHeld-out frames\n{summarise(rows[rows['held out']])}")
-    if arguments.crops:
-        verdicts = [is_whole_frame(read_scan(path).array) for path in arguments.crops.rglob("image/*")]
-        print(f"Crops recognised as crops: {verdicts.count(False)} of {len(verdicts)}")
+    segment = Segmenter(arguments.model)
+    if arguments.frames:
+        print(measure_frames(segment, arguments.frames, arguments.zoom, arguments.development).round(3).to_string())
+    for folder in arguments.crops + arguments.others:
+        paths = sorted(folder.rglob("image/*"))[not arguments.development :: 2]
+        paths = paths if folder in arguments.crops else paths[:: max(1, len(paths) // 50)][:50]
+        rows = pd.DataFrame([segment(read_scan(path)) for path in paths])
+        print(f"{folder.name}: of {len(rows)}, {rows['searched'].sum()} searched, {rows['ratio'].count()} with a ratio")
 
 
 if __name__ == "__main__":

@@ -37,6 +37,7 @@ class Located(NamedTuple):
     job: Job
     scan: Scan
     box: Box
+    shown: Scan
 
 
 class Loaded(NamedTuple):
@@ -68,10 +69,10 @@ class Steps:
 
     def load(self, located: Located) -> Loaded:
         with blamed_on(located.job.item.path):
-            return Loaded(located, *self.prepare(located.scan, located.box))
+            return Loaded(located, *self.prepare(located.shown, located.box))
 
     def finish(self, loaded: Loaded, prediction: Prediction) -> Entry:
-        job, scan, box = loaded.located
+        job, scan, box, _ = loaded.located
         if (count := prediction.regions.shape[1]) != len(self.task.regions):
             raise InputError(f"the model predicts {count} regions, but its task names {len(self.task.regions)}")
         labels = loaded.restore(prediction.logits)

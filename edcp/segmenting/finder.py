@@ -14,11 +14,13 @@ from edcp.imaging.geometry import (
     box_centre,
     box_sides,
     oriented_shape,
+    whole_box,
 )
 from edcp.imaging.preprocess import crop_box, network_input
 from edcp.imaging.scan import Scan
 from edcp.preprocessing import Preprocessing
-from edcp.segmenting.disc import guess_disc, is_whole_frame
+from edcp.segmenting.disc import guess_disc, has_a_frames_scale, outlines_an_edge
+from edcp.segmenting.field import in_black_surround, surround_of
 from edcp.segmenting.matching import best_window
 
 Framing = Literal["auto", "whole", "cropped"]
@@ -44,9 +46,25 @@ class Finder:
         if self.settings.crop == "labels" and self.framing != "cropped":
             if self.settings.finder == "windows":
                 return best_window(scan, self.settings)
-            if self.framing == "whole" or is_whole_frame(scan.array):
+            if self.framing == "whole" or self._is_whole_frame(scan):
                 return self._disc_box(scan)
         return crop_box(oriented_shape(scan), self.settings)
+
+    def shown(self, scan: Scan) -> Scan:
+        """The scan as it is searched, and as the network's input is cut from it."""
+        return in_black_surround(scan) if self.settings.finder == "optic-disc" and self.framing != "cropped" else scan
+
+    def _is_whole_frame(self, scan: Scan) -> bool:
+        if surround_of(scan.array) is not None:
+            return True
+        # A crop of the training crops' own size may be as wide as a frame that was cut tight.
+        if scan.shape == (self.settings.crop_side,) * 2 or not has_a_frames_scale(scan.array):
+            return False
+        # A dim crop with a small bright cup passes for a frame too, but there the network finds the disc's margin.
+        return not outlines_an_edge(scan.array, self._marked(scan, whole_box(scan.shape)))
+
+    def _marked(self, scan: Scan, box: Box) -> np.ndarray:
+        return self.predict(network_input(scan, box, self.settings))[0].any(axis=0)
 
     def _disc_box(self, scan: Scan) -> Box:
         """Start tight and widen, until the disc fills the crop as it did in training.
@@ -70,7 +88,7 @@ class Finder:
 
     def _measure_disc(self, scan: Scan, box: Box) -> tuple[np.ndarray, float] | None:
         """The centre and diameter, in the scan's pixels, of what the network finds in the box."""
-        found = self.predict(network_input(scan, box, self.settings))[0].any(axis=0)
+        found = self._marked(scan, box)
         if not found.any():
             return None
         points = np.argwhere(_central_part(found)) + 0.5

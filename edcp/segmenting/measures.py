@@ -4,6 +4,7 @@ import numpy as np
 
 from edcp.imaging.masks import covered
 from edcp.imaging.scan import Scan
+from edcp.segmenting.disc_check import shows_disc
 from edcp.tasks import Task
 
 
@@ -15,7 +16,8 @@ def region_sizes(labels: np.ndarray, scan: Scan, task: Task) -> dict[str, float 
         return {f"{name}_ml": count * millilitres for name, count in counts.items()}
     sizes: dict[str, float | int | None] = {f"{name}_pixels": count for name, count in counts.items()}
     if {"disc", "cup"} <= regions.keys():
-        disc = _height(regions["disc"])
+        found = task.preprocessing.finder != "optic-disc" or shows_disc(scan.array, regions["disc"])
+        disc = _height(regions["disc"]) if found else 0
         sizes["vertical_cup_to_disc_ratio"] = _height(regions["cup"]) / disc if disc else None
     return sizes
 

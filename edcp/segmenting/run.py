@@ -87,11 +87,11 @@ def _locate(jobs: list[Job], steps: Steps, finder: Finder) -> Iterator[Located]:
             continue
         try:
             with blamed_on(job.item.path):
-                box = finder.box(scan)
+                box = finder.box(shown := finder.shown(scan))
         except InputError as error:
             steps.left_out.problem(job.item.path, error)
         else:
-            yield Located(job, scan, box)
+            yield Located(job, scan, box, shown)
 
 
 def _stream(adapter: Adapter, located: Iterator[Located], steps: Steps, state: StateFile) -> int:

@@ -30,5 +30,5 @@ def prepared_scans(model: nn.Module, folder: Path) -> Iterator[Tensor]:
         with blamed_on(item.path):
             scan = item.read(settings.layout)
             require_layout(scan, settings)
-            images = prepare(scan, finder.box(scan)).images
+            images = prepare(shown := finder.shown(scan), finder.box(shown)).images
         yield torch.from_numpy(images)

@@ -29,7 +29,7 @@ def mean_dice(model_path: Path, cases: Sequence[Case], device: str | None) -> di
     for case in progress(cases, "Validating", len(cases)):
         scan = read_channels(case.images, task.preprocessing.layout)
         with blamed_on(case.image):
-            images, restore = prepare(scan, finder.box(scan))
+            images, restore = prepare(shown := finder.shown(scan), finder.box(shown))
             labels = restore(predict(adapter, images, task).logits)
             scores.append(region_scores(labels, labels_on_grid(read_mask(case.mask), scan, task), scan, task))
     return {name: float(np.mean([score[f"{name}_dice"] for score in scores])) for name in task.regions}

@@ -1,12 +1,15 @@
 import numpy as np
 import pytest
+from PIL import Image, ImageDraw, ImageFont
 
 from edcp.imaging.geometry import box_centre, box_sides, whole_box
 from edcp.imaging.scan import Scan
 from edcp.preprocessing import Preprocessing
-from edcp.segmenting.disc import is_whole_frame
+from edcp.segmenting.disc import has_a_frames_scale
 from edcp.segmenting.finder import Finder
 from edcp.segmenting.matching import correlations
+from edcp.segmenting.measures import region_sizes
+from edcp.tasks import TASKS
 
 FUNDUS = Preprocessing(size=(64, 64), crop="labels", crop_side=800, finder="optic-disc", calibration={"share": 0.5})
 HEART = Preprocessing(
@@ -40,9 +43,66 @@ def test_the_crop_is_centred_on_the_disc_and_sized_by_it(side, centre, diameter)
     np.testing.assert_allclose(box_sides(box) / side, 2 * diameter, rtol=0.15)
 
 
+def found(picture):
+    finder = Finder(FUNDUS, bright)
+    box = finder.box(shown := finder.shown(Scan(picture)))
+    return box, shown.array[box]
+
+
+@pytest.mark.parametrize("surround", [0, 200, 255])
+@pytest.mark.parametrize("ink", [None, "white", "yellow"])
+def test_writing_and_the_surround_do_not_move_the_crop(surround, ink):
+    clean = frame(600, (0.55, 0.25), 0.15)
+    image = Image.fromarray(np.where(clean.any(axis=-1, keepdims=True), clean, np.uint8(surround)))
+    for place in ((5, 5), (450, 520)) if ink else ():
+        ImageDraw.Draw(image).text(place, "DOE, JANE\n2024-03-15", ink, ImageFont.load_default(28), stroke_width=1)
+    if ink == "yellow":
+        ImageDraw.Draw(image).rectangle((500, 20, 740, 110), "white")
+    box, crop = found(np.asarray(image))
+    np.testing.assert_allclose(box_centre(box), box_centre(found(clean)[0]), atol=3)
+    np.testing.assert_allclose(box_sides(box), box_sides(found(clean)[0]), rtol=0.05)
+    assert crop[..., 2].max() < 100
+
+
+def spoked(disc_radius, brightness=80, depth=0.3):
+    """Retina up to the corners, with a central disc from which vessels run, and the disc's labels."""
+    down, across = np.mgrid[-200:200, -200:200] / disc_radius
+    distance, angle = np.hypot(down, across), np.arctan2(down, across)
+    vessels = distance * np.abs(np.sin(4 * angle)) / 4 < 0.05
+    grey = (110 + brightness * (distance < 1)) * (1 - depth * vessels)
+    return (grey[..., None] * [1, 0.6, 0.2]).astype(np.uint8), (distance < 1).astype(np.uint8) + (distance < 0.5)
+
+
+def test_a_frame_with_lit_corners_is_told_from_a_crop_by_its_scale():
+    assert has_a_frames_scale(spoked(40)[0]) and not has_a_frames_scale(spoked(110)[0])
+    oversized = Finder(FUNDUS, lambda images: bright(images) | (np.hypot(*(np.indices((64, 64)) - 32)) < 18))
+    assert box_sides(oversized.box(Scan(spoked(40)[0]))).max() < 400
+    assert Finder(FUNDUS, bright).box(Scan(spoked(40)[0])) == whole_box((400, 400))
+
+
+def test_only_a_disc_has_a_ratio():
+    def ratio(picture, labels):
+        return region_sizes(labels, Scan(picture), TASKS["fundus"])["vertical_cup_to_disc_ratio"]
+
+    picture, labels = spoked(60)
+    assert ratio(picture, labels) == ratio(picture[..., 1] / 255, labels) == pytest.approx(0.5, abs=0.02)
+    noise = np.random.default_rng(0).integers(0, 256, picture.shape, np.uint8)
+    for other in (spoked(60, brightness=0)[0], spoked(60, depth=0)[0], noise, picture * 0):
+        assert ratio(other, labels) is None
+    assert ratio(picture, np.roll(labels, 120, axis=0)) is None and ratio(picture, labels * 0) is None
+
+
+@pytest.mark.parametrize("shape", [(1, 1), (1, 900), (3, 2, 3), (50, 60, 3)])
+def test_a_picture_of_any_shape_is_searched_and_measured(shape):
+    scan = Scan(np.random.default_rng(0).integers(0, 256, shape, np.uint8))
+    assert box_sides(Finder(FUNDUS, bright, "whole").box(scan)).min() >= 1
+    assert box_sides(found(scan.array)[0]).min() >= 1
+    assert region_sizes(np.ones(scan.shape, np.uint8), scan, TASKS["fundus"])["vertical_cup_to_disc_ratio"] is None
+
+
 def test_a_crop_is_left_whole_without_asking_the_network():
     at_the_rim = frame(400, (0.5, 0.25), 0.15)[130:270, 30:170]
-    assert not is_whole_frame(at_the_rim) and not is_whole_frame(np.zeros((1, 1), np.uint8))
+    assert Finder(FUNDUS, None).box(Scan(np.zeros((1, 1), np.uint8))) == whole_box((1, 1))
     assert Finder(FUNDUS, None).box(Scan(at_the_rim)) == whole_box((140, 140))
 
 
