@@ -14,7 +14,6 @@ from edcp.datasets.manifests.store import CaseStore
 from edcp.errors import InputError
 from edcp.files import file_digest
 from edcp.hardware import choose_device
-from edcp.inference.source import measure_source
 from edcp.networks.built_in import build_network
 from edcp.networks.model_file import save_model
 from edcp.networks.resunet import ResUNet34
@@ -26,11 +25,12 @@ from edcp.training.calibration import as_trained
 from edcp.training.checkpoint import Checkpoint
 from edcp.training.patches import Patches
 from edcp.training.settings import Training, require_trainable
+from edcp.training.statistics import source_statistics
 from edcp.training.trainer import Trainer
 
 IMAGENET = "timm/resnet34.tv_in1k"
 READERS = 3
-MEASURED_CASES = 16
+MEASURED_BATCHES = 16
 
 
 def train(
@@ -66,9 +66,8 @@ def train(
         record = training.model_dump(exclude={"epochs"}) | {"steps": steps, "precision": trainer.precision}
         record["encoder"] = Path(training.encoder).name
         if task.norm == "instance":
-            vars(trainer.model)["task"] = task
-            sample = cases[:: len(cases) // MEASURED_CASES + 1]
-            measure_source(trainer.model.eval(), (torch.from_numpy(processed.images(name)) for name in sample), chosen)
+            sample = (batches(step)[0].to(chosen) for step in range(min(steps, MEASURED_BATCHES)))
+            vars(trainer.model)["source_statistics"] = source_statistics(trainer.model, sample)
         save_model(trainer.model, out, as_trained(task, store, cases), record)
         checkpoint.path.unlink(missing_ok=True)
         Path(lock.lock_file).unlink()

@@ -2,10 +2,13 @@ import pytest
 import torch
 from torch.nn.functional import cross_entropy, one_hot
 
+from edcp.inference.source import measure_source
+from edcp.networks.small_unet import SmallUNet
 from edcp.tasks import TASKS
 from edcp.training.augmentation import Augmentation
 from edcp.training.loss import segmentation_loss, targets
 from edcp.training.settings import Training
+from edcp.training.statistics import source_statistics
 from edcp.training.trainer import Trainer
 from tests.adaptation.tiny import assert_close, noise, tiny
 
@@ -71,3 +74,10 @@ def test_moderate_augmentation_changes_about_two_images_in_three_and_keeps_them_
     changed = augmentation().moderate(images).flatten(1)
     assert 110 < (changed != images.flatten(1)).any(1).sum() < 155
     assert torch.cosine_similarity(changed, images.flatten(1)).min() > 0.9
+
+
+def test_training_measures_the_source_statistics_that_the_library_would():
+    model, batches = SmallUNet(1, 2, norm="instance"), noise(6, 1, 32, 32).split(3)
+    measured = source_statistics(model, batches)
+    measure_source(model, batches, "cpu")
+    torch.testing.assert_close(measured, model.source_statistics, atol=1e-3, rtol=1e-3)
