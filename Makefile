@@ -22,6 +22,7 @@ lint: install
 	.venv/bin/ruff format --check .
 	.venv/bin/snakefmt --check Snakefile workflow
 	.venv/bin/mypy
+	.venv/bin/lint-imports --no-logo --no-cache
 
 test: lint
 	OMP_NUM_THREADS=1 .venv/bin/pytest --numprocesses auto --maxprocesses 8 --dist loadfile

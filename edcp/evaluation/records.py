@@ -23,9 +23,10 @@ NUMBER_COLUMNS = (
 Record = dict[str, str | float]
 
 
-def columns(regions: Iterable[str]) -> list[str]:
+def columns(regions: Iterable[str], notes: Iterable[str] = ()) -> list[str]:
+    """`notes` are the names of what the method says of each case."""
     scores = [f"{metric}_{region}" for region in regions for metric in METRICS]
-    return ["version", *TEXT_COLUMNS, *NUMBER_COLUMNS, *scores]
+    return list(dict.fromkeys(["version", *TEXT_COLUMNS, *NUMBER_COLUMNS, *scores, *notes]))
 
 
 def csv_line(values: Iterable[object]) -> str:

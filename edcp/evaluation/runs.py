@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 
 import torch
 
+from edcp.adaptation.options import method_and_options
 from edcp.evaluation import records
 from edcp.evaluation.feed import Feed
 from edcp.evaluation.journal import Journal
@@ -57,7 +58,7 @@ def run(name: str, method: str, work: list[Work], inputs: Inputs, out: Path, cod
     streams = [stream for each in work for stream in each.streams]
     checkpoints = {model: file_digest(model)[:16] for model in {each.model for each in work}}
     with Feed(streams, inputs) as feed:
-        columns = records.columns(feed.task.regions)
+        columns = records.columns(feed.task.regions, method_and_options(method, {})[0].notes)
         plan = [[checkpoints[each.model], each.options, [stream.name for stream in each.streams]] for each in work]
         key = resume_key([name, method, plan, columns, code], feed)
         with Journal(out, key, csv_line(columns)) as journal:
