@@ -10,7 +10,8 @@ from torch.nn.functional import batch_norm
 from torch.overrides import TorchFunctionMode
 
 from edcp.backends.fusion import BatchNorm
-from edcp.backends.tuned import Convolution, InstanceNorm
+from edcp.backends.mending import InstanceNorm
+from edcp.backends.tuned import Convolution
 
 Moments = tuple[Tensor, Tensor]
 """The mean and the variance of each channel."""

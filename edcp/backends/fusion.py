@@ -9,7 +9,7 @@ import torch
 from torch import Tensor, fx, nn
 
 from edcp.backends.kernels import FusedConvolution, FusedInstanceNorm
-from edcp.backends.tuned import is_instance_norm
+from edcp.backends.mending import is_instance_norm
 
 BatchNorm = nn.modules.batchnorm._BatchNorm
 CONVOLUTIONS = (nn.Conv2d, nn.Conv3d, nn.ConvTranspose2d, nn.ConvTranspose3d)

@@ -5,7 +5,8 @@ import math
 import torch
 from torch import Tensor, nn
 
-from edcp.backends.tuned import Convolution, InstanceNorm, instance_norm
+from edcp.backends.mending import InstanceNorm, instance_norm
+from edcp.backends.tuned import Convolution
 from edcp.hardware import channels_last
 
 

@@ -1,19 +1,18 @@
 """The model with its convolutions stored as the hardware likes them, while the image itself is never rounded."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from functools import partial
-from typing import Any, TypeGuard
+from typing import Any
 
 import torch
 from torch import Tensor, nn
-from torch.nn.functional import batch_norm
 
+from edcp.backends.mending import in_float32, mend
 from edcp.backends.written import Backend, Weights, call
 from edcp.hardware import channels_last
 from edcp.networks.copying import copied
 
 Convolution = nn.modules.conv._ConvNd
-InstanceNorm = nn.modules.instancenorm._InstanceNorm
 
 
 def tuned(model: nn.Module, dtype: torch.dtype, channels: int, shared: Iterable[object]) -> Backend:
@@ -26,22 +25,9 @@ def tuned(model: nn.Module, dtype: torch.dtype, channels: int, shared: Iterable[
         if conv not in precise:
             conv.to(dtype)
         elif dtype != torch.float32:
-            conv.forward = partial(_in_float32, conv.forward)
-    for layer in filter(is_instance_norm, twin.modules()):
-        layer._apply_instance_norm = partial(instance_norm, layer)  # type: ignore[method-assign]
+            conv.forward = partial(in_float32, conv.forward)
+    mend(twin)
     return partial(in_precision, dtype, partial(call, twin))
-
-
-def is_instance_norm(layer: object) -> TypeGuard[InstanceNorm]:
-    return (
-        isinstance(layer, InstanceNorm) and type(layer).forward is InstanceNorm.forward and layer.running_mean is None
-    )
-
-
-def instance_norm(layer: InstanceNorm, x: Tensor) -> Tensor:
-    """PyTorch's own copies a channels-last map twice, and for a single image it then gives a wrong gradient."""
-    each = [batch_norm(image, None, None, layer.weight, layer.bias, True, eps=layer.eps) for image in x.split(1)]
-    return torch.cat(each) if len(each) > 1 else each[0]
 
 
 def in_precision(dtype: torch.dtype, backend: Backend, images: Tensor, weights: Weights) -> Any:
@@ -56,8 +42,3 @@ def reading_the_image(model: nn.Module, channels: int) -> set[nn.Module]:
 
 def _convolutions(model: nn.Module) -> list[Convolution]:
     return [layer for layer in model.modules() if isinstance(layer, Convolution)]
-
-
-def _in_float32(forward: Callable[..., Tensor], input: Tensor, *arguments: Any, **keywords: Any) -> Tensor:
-    with torch.autocast(input.device.type, enabled=False):
-        return forward(input.float(), *arguments, **keywords)

@@ -4,6 +4,8 @@ import torch
 from torch import Tensor
 from torch.nn.functional import binary_cross_entropy_with_logits
 
+SMALLEST_PROBABILITY = 1e-7
+
 
 def probabilities(logits: Tensor, activation: str) -> Tensor:
     return logits.softmax(1) if activation == "softmax" else logits.sigmoid()
@@ -38,3 +40,10 @@ def regions(logits: Tensor, activation: str) -> Tensor:
     # max is several times faster than argmax over this axis on a CPU.
     winner = logits.max(1, keepdim=True).indices
     return winner == torch.arange(1, logits.shape[1], device=logits.device).view(-1, *[1] * (logits.ndim - 2))
+
+
+def as_logits(probabilities: Tensor, activation: str) -> Tensor:
+    """The reverse of `probabilities`, up to a softmax's constant."""
+    if activation == "softmax":
+        return probabilities.clamp(min=SMALLEST_PROBABILITY).log()
+    return probabilities.logit(SMALLEST_PROBABILITY)

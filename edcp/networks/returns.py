@@ -9,12 +9,12 @@ from torch import Tensor, nn
 from torch.utils._python_dispatch import TorchDispatchMode
 
 from edcp.errors import InputError
+from edcp.networks.outputs import as_logits
 
 CONVENTIONAL_NAMES = ("out", "logits")  # torchvision's and Hugging Face's
 SQUASHING = {"sigmoid", "softmax", "safe_softmax", "exp", "tanh", "erf", "hardsigmoid", "hardtanh", "clamp", "gt", "ge"}
 LOGARITHMS = {"log", "log_softmax", "log_sigmoid_forward", "logsumexp"}
 MIXING = ("conv", "mm", "norm")  # parts of the names of learned layers' operations
-SMALLEST_PROBABILITY = 1e-7
 
 
 @dataclass(frozen=True)
@@ -30,9 +30,7 @@ class Reading:
         chosen = self._chosen(returned, image).to(torch.float32, memory_format=torch.contiguous_format)
         if self.returns != "probabilities":
             return chosen
-        if self.activation == "softmax" and chosen.shape[1] > 1:
-            return chosen.clamp(min=SMALLEST_PROBABILITY).log()
-        return chosen.logit(SMALLEST_PROBABILITY)
+        return as_logits(chosen, self.activation if chosen.shape[1] > 1 else "sigmoid")
 
     def _chosen(self, returned: Any, image: Tensor) -> Tensor:
         if self.output is not None:

@@ -5,6 +5,7 @@ import math
 import torch
 from torch import Tensor, nn
 
+from edcp.backends.mending import mend
 from edcp.hardware import channels_last, choose_precision
 from edcp.tasks import Task
 from edcp.training.augmentation import Augmentation
@@ -20,6 +21,7 @@ class Trainer:
         self.precision = choose_precision("auto", device)
         for weight in model.train().parameters():
             weight.data = channels_last(weight.data)
+        mend(model)
         self.optimiser = (
             torch.optim.AdamW(model.parameters(), fused=True)
             if training.optimiser == "adamw"

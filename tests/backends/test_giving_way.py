@@ -65,5 +65,5 @@ def test_a_back_end_with_the_right_logits_and_a_wrong_gradient_is_not_trusted(mo
     sound = adapt(model, "tent", learning_rate=0.02)
     expected = sound(stream(3))
     assert sound._network.runner.backends[None] is not None
-    monkeypatch.setattr("edcp.backends.tuned.instance_norm", skewed)
+    monkeypatch.setattr("edcp.backends.mending.instance_norm", skewed)
     assert_close(adapt(model, "tent", learning_rate=0.02)(stream(3)), expected, 2e-3)
