@@ -133,6 +133,7 @@ def test_the_weights_are_those_that_the_bundle_loads(tmp_path):
 @pytest.mark.parametrize(
     ("values", "reason"),
     [
+        ({"network_def": {"_target_": "BasicUNet", "img_size": 96}}, "unexpected keyword argument 'img_size'"),
         ({"inferer": {"_target_": "PatchInferer"}}, "PatchInferer"),
         ({"inferer": WINDOWS | {"roi_size": [-1, 8, 8]}}, "roi_size"),
         ({"postprocessing": {"_target_": "Compose", "transforms": [INVERT]}}, "no softmax"),

@@ -8,6 +8,7 @@ from contextlib import chdir, contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
+from warnings import catch_warnings
 
 from monai.bundle import ConfigParser
 from torch import nn
@@ -68,7 +69,7 @@ def parsed(origin: Origin) -> Iterator[ConfigParser]:
     def unload() -> dict[str, Any]:
         return {name: sys.modules.pop(name) for name in list(sys.modules) if name.split(".")[0] in packages}
 
-    with TemporaryDirectory() as folder, chdir(folder):
+    with TemporaryDirectory() as folder, chdir(folder), catch_warnings(action="ignore", category=FutureWarning):
         for name, content in origin.files.items():
             if not Path(name).resolve().is_relative_to(Path.cwd()):
                 raise ValueError(f"its file {name!r} lies outside the bundle")
@@ -77,11 +78,24 @@ def parsed(origin: Origin) -> Iterator[ConfigParser]:
         earlier = unload()
         sys.path.insert(0, folder)
         try:
-            yield ConfigParser(json.loads(json.dumps(origin.settings["config"])))
+            with explained():
+                yield ConfigParser(json.loads(json.dumps(origin.settings["config"])))
         finally:
             sys.path.remove(folder)
             unload()
             sys.modules.update(earlier)
+
+
+@contextmanager
+def explained() -> Iterator[None]:
+    """MONAI says where a bundle failed, and leaves why to the first exception of a chain."""
+    try:
+        yield
+    except RuntimeError as error:
+        first: BaseException = error
+        while first.__cause__:
+            first = first.__cause__
+        raise ValueError(f"the bundle's own code failed: {first}") from error
 
 
 def _values(config: Any) -> Iterator[Any]:

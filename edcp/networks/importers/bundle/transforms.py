@@ -9,7 +9,7 @@ import torch
 from monai import transforms
 from monai.data import ImageReader, MetaTensor
 
-from edcp.networks.importers.bundle.config import components, parsed
+from edcp.networks.importers.bundle.config import components, explained, parsed
 from edcp.networks.importers.origin import Origin
 
 PREDICTION = "pred"
@@ -36,9 +36,10 @@ class Given(ImageReader):
 
 class Transforms:
     def __init__(self, origin: Origin) -> None:
-        config = origin.settings["config"]
-        options = next(iter(components(config, "LoadImaged", "LoadImageD", "LoadImageDict")), {})
         with parsed(origin) as parser:
+            options = next(iter(components(parser.get(), "LoadImaged", "LoadImageD", "LoadImageDict")), {})
+            if isinstance(options.get("reader"), str):
+                del options["reader"]  # it would never read, yet might need a library
             parser["loader_reverses"] = options.get("reverse_indexing")
             self.reverse_indexing = parser.get_parsed_content("loader_reverses")
             self.before, self.inferer, after = map(
@@ -61,16 +62,16 @@ class Transforms:
         self.lock = Lock()
 
     def forward(self, array: np.ndarray, meta: dict[str, Any]) -> dict[Any, Any]:
-        with self.lock:
+        with self.lock, explained():
             return self.before.flatten()(self.loader({self.key: "scan"}, Given(array, meta)), start=1)
 
     def back(self, case: dict[Any, Any], logits: torch.Tensor) -> torch.Tensor:
         """The post-processed prediction, on the grid that the loader gave even if the bundle does not lead it there."""
         image = case[self.key]
         case = case | {PREDICTION: MetaTensor(logits).copy_meta_from(image)}
-        with self.lock:
+        with self.lock, explained():
             case = transforms.Compose(self.after)(case)
-            if not any(isinstance(step, transforms.Invertd) for step in self.after):
+            if image.applied_operations and not any(isinstance(step, transforms.Invertd) for step in self.after):
                 case = transforms.Invertd(PREDICTION, self.before, self.key)(case)
         return torch.as_tensor(case[PREDICTION])
 
