@@ -75,7 +75,8 @@ class Steps:
         job, scan, box, _ = loaded.located
         if (count := prediction.regions.shape[1]) != len(self.task.regions):
             raise InputError(f"the model predicts {count} regions, but its task names {len(self.task.regions)}")
-        labels = loaded.restore(prediction.logits)
+        with blamed_on(job.item.path):
+            labels = loaded.restore(prediction.logits)
         earlier = self.folder.file(job.entry, "mask")
         path = self.folder.path / f"{job.entry.name}_mask{mask_suffix(scan)}"
         # An earlier mask's overlay would no longer be true.

@@ -1,9 +1,11 @@
 """nnU-Net trains the folder, and its own predictor is the oracle."""
 
 import json
+import locale
 import pickle
 import shutil
 import sys
+import zipfile
 
 import nibabel
 import numpy as np
@@ -125,6 +127,7 @@ def test_a_2d_model_agrees_on_a_picture(folder, tmp_path, names):
 def test_a_dicom_series_agrees_with_the_nifti_that_itk_makes_of_it(folder, tmp_path):
     import SimpleITK
 
+    language = locale.setlocale(locale.LC_ALL)
     make_2d(folder, ["cine"])
     (series := tmp_path / "series").mkdir()
     writer = SimpleITK.ImageFileWriter()
@@ -140,6 +143,7 @@ def test_a_dicom_series_agrees_with_the_nifti_that_itk_makes_of_it(folder, tmp_p
     (scans := tmp_path / "scans").mkdir()
     whole = SimpleITK.ReadImage(SimpleITK.ImageSeriesReader.GetGDCMSeriesFileNames(str(series)))
     SimpleITK.WriteImage(whole, scans / "case_0000.nii.gz")
+    locale.setlocale(locale.LC_ALL, language)  # ITK's DICOM code leaves the process in the C locale
     assert_agree(segmented(folder, series, tmp_path / "masks"), own_mask(folder, scans, ["all"]))
 
 
@@ -171,6 +175,30 @@ def test_folds_and_checkpoints_are_chosen_and_told_apart(folder, capfd):
     with pytest.raises(edcp.InputError, match=r"no fold_1/checkpoint_final\.pth.*fold_1/checkpoint_best"):
         edcp.load_model(folder)
     assert len(edcp.load_model(folder, checkpoint="best").members) == 2
+
+
+def test_a_folder_from_nnunet_2_2_and_numpy_1_opens(folder):
+    expected = edcp.load_model(folder, folds=[0]).state_dict()
+    plans = json.loads((folder / "plans.json").read_text())
+    network = plans["configurations"]["3d_fullres"].pop("architecture")["arch_kwargs"]
+    plans["configurations"]["3d_fullres"] |= {
+        "UNet_class_name": "PlainConvUNet",
+        "UNet_base_num_features": 6,
+        "unet_max_num_features": 6,
+        "num_pool_per_axis": [2, 2, 2],
+        "n_conv_per_stage_encoder": network["n_conv_per_stage"],
+        "n_conv_per_stage_decoder": network["n_conv_per_stage_decoder"],
+        "pool_op_kernel_sizes": network["strides"],
+        "conv_kernel_sizes": network["kernel_sizes"],
+    }
+    (folder / "plans.json").write_text(json.dumps(plans))
+    with zipfile.ZipFile(path := folder / "fold_0/checkpoint_final.pth") as archive:
+        members = {name: archive.read(name) for name in archive.namelist()}
+    assert any(b"numpy._core" in content for content in members.values())
+    with zipfile.ZipFile(path, "w") as archive:
+        for name, content in members.items():
+            archive.writestr(name, content.replace(b"numpy._core", b"numpy.core"))
+    torch.testing.assert_close(edcp.load_model(folder, folds=[0]).state_dict(), expected)
 
 
 def test_a_trainer_that_only_trains_otherwise_is_taken(folder):
