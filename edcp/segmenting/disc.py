@@ -1,6 +1,7 @@
 """A first guess at where the optic disc is in a fundus photograph, and whether that is a crop round it already."""
 
 import math
+from typing import Literal
 
 import numpy as np
 import scipy  # loads ndimage on first use
@@ -47,14 +48,17 @@ def guess_disc(picture: np.ndarray) -> tuple[np.ndarray, float]:
     return centre * zoom, float(SMALL_DIAMETER * width * zoom.mean())
 
 
-def has_a_frames_scale(picture: np.ndarray) -> bool:
+def framing_by_scale(picture: np.ndarray) -> Literal["whole", "cropped", "unsure"]:
     """A frame whose surround was cut away shows the disc and its vessels at half the scale of a crop."""
     if min(picture.shape[:2]) < 2 * SCALE_SIDE:  # too small to be cropped further
-        return False
+        return "cropped"
     colours = thumbnail(picture, SCALE_SIDE)
     breadth = _breadth(resize(red_and_green(colours), [max(1, side // 2) for side in colours.shape[:2]]))
-    is_small = breadth < BROAD and breadth**BREADTH_WEIGHT < FINE * _fineness(green(colours))
-    return is_small and _bright_share(colours[..., 0]) < WIDELY_BRIGHT
+    if breadth >= BROAD or (coarse := breadth**BREADTH_WEIGHT) >= FINE * (fineness := _fineness(green(colours))):
+        return "cropped"
+    if coarse < FINE / 2 * fineness:
+        return "whole"
+    return "unsure" if _bright_share(colours[..., 0]) < WIDELY_BRIGHT else "cropped"
 
 
 def outlines_an_edge(picture: np.ndarray, marked: np.ndarray) -> bool:

@@ -19,7 +19,7 @@ from edcp.imaging.geometry import (
 from edcp.imaging.preprocess import crop_box, network_input
 from edcp.imaging.scan import Scan
 from edcp.preprocessing import Preprocessing
-from edcp.segmenting.disc import guess_disc, has_a_frames_scale, outlines_an_edge
+from edcp.segmenting.disc import framing_by_scale, guess_disc, outlines_an_edge
 from edcp.segmenting.field import in_black_surround, surround_of
 from edcp.segmenting.matching import best_window
 
@@ -58,8 +58,10 @@ class Finder:
         if surround_of(scan.array) is not None:
             return True
         # A crop of the training crops' own size may be as wide as a frame that was cut tight.
-        if scan.shape == (self.settings.crop_side,) * 2 or not has_a_frames_scale(scan.array):
+        if scan.shape == (self.settings.crop_side,) * 2:
             return False
+        if (framing := framing_by_scale(scan.array)) != "unsure":
+            return framing == "whole"
         # A dim crop with a small bright cup passes for a frame too, but there the network finds the disc's margin.
         return not outlines_an_edge(scan.array, self._marked(scan, whole_box(scan.shape)))
 

@@ -5,7 +5,7 @@ from PIL import Image, ImageDraw, ImageFont
 from edcp.imaging.geometry import box_centre, box_sides, whole_box
 from edcp.imaging.scan import Scan
 from edcp.preprocessing import Preprocessing
-from edcp.segmenting.disc import has_a_frames_scale
+from edcp.segmenting.disc import outlines_an_edge
 from edcp.segmenting.finder import Finder
 from edcp.segmenting.matching import correlations
 from edcp.segmenting.measures import region_sizes
@@ -74,10 +74,10 @@ def spoked(disc_radius, brightness=80, depth=0.3):
 
 
 def test_a_frame_with_lit_corners_is_told_from_a_crop_by_its_scale():
-    assert has_a_frames_scale(spoked(40)[0]) and not has_a_frames_scale(spoked(110)[0])
-    oversized = Finder(FUNDUS, lambda images: bright(images) | (np.hypot(*(np.indices((64, 64)) - 32)) < 18))
-    assert box_sides(oversized.box(Scan(spoked(40)[0]))).max() < 400
-    assert Finder(FUNDUS, bright).box(Scan(spoked(40)[0])) == whole_box((400, 400))
+    (wide, labels), (crop, _) = spoked(40), spoked(110)
+    assert Finder(FUNDUS, None).box(Scan(crop)) == whole_box((400, 400))
+    np.testing.assert_allclose(box_sides(Finder(FUNDUS, bright).box(Scan(wide))), 160, rtol=0.15)
+    assert outlines_an_edge(wide, labels > 0) and not outlines_an_edge(wide, spoked(110)[1] > 0)
 
 
 def test_only_a_disc_has_a_ratio():
