@@ -11,7 +11,7 @@ from edcp.datasets.checkpoints import fetch_checkpoints
 from edcp.datasets.gather import gather
 from edcp.datasets.sources import Source
 from edcp.datasets.sources.availability import require_available
-from edcp.errors import InputError
+from edcp.errors import InputError, WriteError
 
 CONTENT = random.Random(0).randbytes(400_000)
 
@@ -150,3 +150,16 @@ def test_released_networks_come_from_a_drive_folder_or_a_local_copy(server, driv
         assert {domain: file.read_bytes() for domain, file in found.items()} == {"D": CONTENT}
     with pytest.raises(InputError, match="Get them from"):
         fetch_checkpoints(tmp_path / "d", tmp_path / "missing")
+
+
+@pytest.mark.parametrize(("prefix", "named"), [(".partial.", "downloads"), ("scan.bin", "scan.bin")])
+def test_a_full_disk_names_the_file(fetch, monkeypatch, prefix, named):
+    real = Path.open
+
+    def on_a_full_disk(path, mode="r", *more, **options):
+        is_full = mode in ("ab", "wb") and path.name.startswith(prefix)
+        return real(Path("/dev/full") if is_full else path, mode, *more, **options)
+
+    monkeypatch.setattr(Path, "open", on_a_full_disk)
+    with pytest.raises(WriteError, match=f"cannot write .*{named}.*: No space left"):
+        fetch()

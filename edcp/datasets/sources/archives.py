@@ -16,12 +16,13 @@ from pathlib import Path, PurePath, PurePosixPath, PureWindowsPath
 from typing import IO, Any
 
 from edcp.errors import InputError
-from edcp.files import is_clutter
+from edcp.files import is_clutter, writing
 
 SUFFIXES = (".zip", ".tar", ".tar.gz", ".tgz", ".tar.bz2", ".tar.xz")
 MAX_BYTES = 200 * 10**9
 MAX_FILES = 200_000
 MAX_DEPTH = 4
+DAMAGE = (zipfile.BadZipFile, tarfile.TarError, zlib.error, lzma.LZMAError, EOFError, RuntimeError)
 MAX_BYTES_IN_MEMORY = 2**27
 
 
@@ -96,10 +97,9 @@ def unpack(archives: Mapping[Path, Path], root: Path, apart: bool = False) -> No
                 target = folder / member.name
                 if target.exists():
                     target = folder / own_folder(archive) / member.name
-                target.parent.mkdir(parents=True, exist_ok=True)
                 nested = is_archive(target)
-                with member.open() as inner, tempfile.TemporaryFile(dir=root) if nested else target.open("wb") as file:
-                    shutil.copyfileobj(inner, file, 2**20)
+                with writing(target), tempfile.TemporaryFile(dir=root) if nested else target.open("wb") as file:
+                    file.writelines(_chunks(archive, member))
                     if nested:
                         extract(archive / member.name, file, target.parent / (own_folder(target) * apart), depth + 1)
 
@@ -108,6 +108,20 @@ def unpack(archives: Mapping[Path, Path], root: Path, apart: bool = False) -> No
     for archive, folder in archives.items():
         with archive.open("rb") as content:
             extract(archive, content, root / folder, 1)
+
+
+def _chunks(archive: PurePath, member: Member) -> Iterator[bytes]:
+    """Decompressors raise OSError too, which must not pass for a failed write."""
+    with _unpacking(archive, (*DAMAGE, OSError)), member.open() as inner:
+        yield from iter(partial(inner.read, 2**20), b"")
+
+
+@contextmanager
+def _unpacking(archive: PurePath, damage: tuple[type[Exception], ...] = DAMAGE) -> Iterator[None]:
+    try:
+        yield
+    except damage as error:
+        raise InputError(f"{archive}: cannot be unpacked; not a ZIP or tar archive, or cut short ({error})") from error
 
 
 def own_folder(archive: PurePath) -> str:
@@ -119,7 +133,7 @@ def _members(archive: PurePath, content: IO[bytes], allowance: Allowance, depth:
     """A ZIP's index is read at once, so it is refused before any writing; a tar is read once, as it comes."""
     if depth > MAX_DEPTH:
         raise InputError(f"{archive}: archives lie more than {MAX_DEPTH} deep in each other")
-    try:
+    with _unpacking(archive):
         content.seek(0)
         # Asked first, since a tar that ends with a ZIP passes for one.
         if tarfile.is_tarfile(content):
@@ -132,8 +146,6 @@ def _members(archive: PurePath, content: IO[bytes], allowance: Allowance, depth:
             with zipfile.ZipFile(content) as zipped:
                 members = (_zip_member(zipped, info) for info in zipped.infolist() if not info.is_dir())
                 yield list(allowance.admitted(archive, members))
-    except (zipfile.BadZipFile, tarfile.TarError, zlib.error, lzma.LZMAError, EOFError, RuntimeError) as error:
-        raise InputError(f"{archive}: cannot be unpacked; not a ZIP or tar archive, or cut short ({error})") from error
 
 
 def _zip_member(zipped: zipfile.ZipFile, info: zipfile.ZipInfo) -> Member:

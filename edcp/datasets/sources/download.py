@@ -15,7 +15,7 @@ from edcp.datasets.sources.archives import MAX_BYTES, is_archive
 from edcp.datasets.sources.catalogue import Download
 from edcp.datasets.sources.kaggle import kaggle_authorization
 from edcp.errors import InputError
-from edcp.files import files_under, write_text
+from edcp.files import files_under, write_text, writing
 from edcp.progress import progress
 
 RETRY_PAUSES = (1, 2, 4, 8)
@@ -28,7 +28,8 @@ def download(address: Download, folder: Path) -> Path:
     """Return a folder under `folder` that holds what is at the address. A finished download is not repeated."""
     home = folder / hashlib.sha256(address.url.encode()).hexdigest()[:12]
     if address.service == "drive":
-        _download_drive_folder(address.url, home)
+        with writing(home):
+            _download_drive_folder(address.url, home)
     else:
         _download_archive(address, home)
     return home
@@ -37,11 +38,11 @@ def download(address: Download, folder: Path) -> Path:
 def _download_archive(address: Download, home: Path) -> None:
     target = home / (PurePosixPath(urlsplit(address.url).path).name.lstrip(".") or "archive")
     if not target.exists():
-        home.mkdir(parents=True, exist_ok=True)
         partial = target.with_name(f".partial.{target.name}")
-        _transfer(address, partial)
-        _verify(partial, address)
-        partial.replace(target)
+        with writing(target):
+            _transfer(address, partial)
+            _verify(partial, address)
+            partial.replace(target)
     else:
         _verify(target, address)
 
