@@ -4,14 +4,17 @@ import re
 from pathlib import Path
 from typing import Annotated, Literal, Self
 
-from pydantic import Field, NonNegativeInt, PositiveInt, ValidationError, model_validator
+from pydantic import BeforeValidator, Field, NonNegativeInt, PositiveInt, ValidationError, model_validator
 
 from edcp.errors import InputError
 from edcp.preprocessing import Preprocessing
 from edcp.settings import Settings
 from edcp.yaml_file import read_yaml
 
-Labels = Annotated[tuple[Annotated[int, Field(ge=1, le=255)], ...], Field(min_length=1)]
+Label = Annotated[int, Field(ge=1, le=255)]
+Labels = Annotated[
+    tuple[Label, ...], Field(min_length=1), BeforeValidator(lambda given: [given] if isinstance(given, int) else given)
+]
 REGION_NAME = re.compile(r"\w([\w .-]{0,38}\w)?")
 
 
@@ -43,7 +46,7 @@ class Task(Settings):
     activation: Literal["sigmoid", "softmax"] = "sigmoid"
     network: Literal["resunet34", "unet3d", "small-unet"] | None = None
     norm: Literal["batch", "instance"] = "batch"
-    preprocessing: Preprocessing
+    preprocessing: Preprocessing = Preprocessing()
     score_per_slice: bool = False
     mirror: tuple[NonNegativeInt, ...] = ()
     average_mirrors: bool = False

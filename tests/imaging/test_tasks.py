@@ -54,3 +54,9 @@ def test_a_repeated_key_is_refused(tmp_path, regions):
 def test_an_unknown_name_lists_the_known():
     with pytest.raises(InputError, match="fundus, brats"):
         load_task("fundis")
+
+
+def test_a_lone_label_needs_no_brackets_and_preprocessing_has_its_defaults(tmp_path):
+    (tmp_path / "task.yaml").write_text("regions: {liver: 1}")
+    task = load_task(str(tmp_path / "task.yaml"))
+    assert (task.regions, task.preprocessing.layout) == ({"liver": (1,)}, "picture")
