@@ -13,7 +13,7 @@ from edcp.errors import blamed_on
 from edcp.imaging.masks import on_grid
 from edcp.imaging.read import read_scan
 from edcp.imaging.scan import Scan, require_within_limit
-from edcp.imaging.single_slice import for_layout
+from edcp.imaging.single_slice import as_stored, for_layout
 
 # BraTS renamed its sequences in 2023.
 SYNONYMS = ({"t1", "t1n"}, {"t1ce", "t1c", "t1gd"}, {"t2", "t2w"}, {"flair", "t2f"})
@@ -74,15 +74,16 @@ def stacked(scans: Sequence[Scan], paths: Sequence[Path]) -> Scan:
             if scan.array.shape != scan.shape:
                 raise ValueError("this file must hold one channel of its case, but holds several")
             try:
-                values = on_grid(scan, scans[0])
+                values = on_grid(as_stored(scan.array, scan), scans[0])
             except ValueError as error:
                 raise ValueError(f"does not lie on the grid of {paths[0]}; register and resample it first") from error
             for earlier, other in zip(channels, paths, strict=False):
                 if _equal(earlier, values) and values.any():
                     raise ValueError(f"holds the same values as {other}, which is another channel of its case")
             channels.append(values)
+    extents = tuple((scan.black, scan.full_scale) for scan in scans)
     # Each channel stays in one piece of memory.
-    return replace(scans[0], array=np.stack([values.T for values in channels]).T)
+    return replace(scans[0], array=np.stack([values.T for values in channels]).T, extents=extents)
 
 
 def _equal(first: np.ndarray, second: np.ndarray) -> bool:

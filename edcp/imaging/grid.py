@@ -117,10 +117,11 @@ class Grid:
 
 def _axes(scan: Scan, settings: Preprocessing) -> list[tuple[int, int]]:
     """For each of the network's axes, the oriented scan's axis and its direction. Slices are cut along the first."""
-    if scan.affine is None:
+    if not scan.is_volume:
         return [(0, 1), (1, 1)]
     if settings.axes not in ("stored", "reversed"):
         return [((STANDARD + OPPOSITE).index(code) % 3, 1 if code in STANDARD else -1) for code in settings.axes]
+    assert scan.affine is not None
     by_stored = {stored: (axis, direction) for axis, (stored, direction) in enumerate(standard_axes(scan.affine))}
     order = (2, 1, 0) if settings.axes == "reversed" else (2, 0, 1) if settings.layout == "slices" else (0, 1, 2)
     return [by_stored[stored] for stored in order]

@@ -8,10 +8,10 @@ BACKGROUND_SHARE = 0.02
 BACKGROUND_SAMPLE = 4096
 
 
-def scale_intensities(images: np.ndarray, reference: np.ndarray, full_scale: float, settings: Preprocessing) -> None:
+def scale_intensities(images: np.ndarray, reference: np.ndarray, whites: list[float], settings: Preprocessing) -> None:
     """Scale float32 `images` (C, *size) in place, by statistics of `reference`, whose first axis is its channels too.
 
-    `full_scale` is the value of white in the file, to which a fixed mean and standard deviation refer.
+    `whites` has the value of white in each channel, to which a fixed mean and standard deviation refer.
     """
     if settings.scales_each_channel and len(images) == len(reference):
         for image, own in zip(images, reference, strict=True):
@@ -19,8 +19,8 @@ def scale_intensities(images: np.ndarray, reference: np.ndarray, full_scale: flo
     else:
         _scale(images, reference, settings)
     if settings.mean and settings.std:
-        for image, mean, std in zip(images, settings.mean, settings.std, strict=True):
-            image /= full_scale
+        for image, white, mean, std in zip(images, whites, settings.mean, settings.std, strict=True):
+            image /= white
             _shift_and_divide(image, mean, std)
 
 

@@ -6,7 +6,7 @@ from contextlib import suppress
 import numpy as np
 
 from edcp.imaging.scan import Scan, describe_shape
-from edcp.imaging.shear import right_angled, sheared_back
+from edcp.imaging.shear import right_angled, sheared_back, tilt_ignored
 from edcp.imaging.single_slice import is_stored_as_shown, shown
 from edcp.tasks import Task
 
@@ -98,10 +98,12 @@ def _in_same_place(mask: Scan, scan: Scan) -> np.ndarray:
 
 
 def _placements(scan: Scan) -> list[np.ndarray]:
-    """The affine in millimetres, then any others of its header: the tool that drew a mask may have followed those."""
+    """The affine in millimetres, then the others that a tool which drew a mask may have followed."""
     affines = [scan.affine]
     if scan.header is not None:
         from edcp.imaging.formats.nifti_geometry import stated_affines
 
         affines += stated_affines(scan.header)
+    else:
+        affines.append(tilt_ignored(scan))
     return [np.diag([*[scan.millimetres_per_unit] * 3, 1]) @ affine for affine in affines if affine is not None]

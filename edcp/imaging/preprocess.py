@@ -52,14 +52,14 @@ def process_case(image: Path, mask: Path, task: Task, channels: Sequence[Path] =
     if not len(labels[kept]):
         raise InputError(f"{mask}: no slice inside the crop is labelled, and labelled_slices_only keeps no other")
     spacing = None if grid.spacing is None else tuple(grid.spacing.tolist())
-    return ProcessedCase(images[kept], labels[kept], spacing, scan.is_volume and _channel_count(scan) > 1)
+    return ProcessedCase(images[kept], labels[kept], spacing, scan.is_volume and len(scan.channels) > 1)
 
 
 def require_layout(scan: Scan, settings: Preprocessing) -> None:
     if scan.is_volume == (settings.layout == "picture"):
         found, needed = ("a volume", "pictures") if scan.is_volume else ("a picture", "volumes")
         raise ValueError(f"this is {found}, but the task takes {needed}")
-    count, names = _channel_count(scan), settings.channel_names
+    count, names = len(scan.channels), settings.channel_names
     to_grey = not scan.is_volume and (count, settings.channels) == (3, 1)
     if count != settings.channels and not to_grey and not (count == 1 and settings.repeats_grey):
         advice = ""
@@ -93,7 +93,7 @@ def network_input(scan: Scan, box: Box, settings: Preprocessing) -> np.ndarray:
 
 def _network_input(scan: Scan, grid: Grid, settings: Preprocessing) -> np.ndarray:
     crop, sliced = grid.view(scan.array), settings.layout == "slices"
-    if _channel_count(scan) == 1:
+    if len(scan.channels) == 1:
         channels = grid.resampled(crop)[None]
     elif not scan.is_volume and crop.dtype == np.uint8 and crop.shape[-1] == 3:
         channels = _resize_colour(crop, grid.after.tolist())
@@ -103,19 +103,17 @@ def _network_input(scan: Scan, grid: Grid, settings: Preprocessing) -> np.ndarra
         channels = np.einsum("c,c...->...", LUMA, channels)[None]
     elif len(channels) < settings.channels:
         channels = channels.repeat(settings.channels, axis=0)
-    if black := 0 if scan.is_volume or settings.window else scan.black:
-        channels -= black
+    blacks, whites = np.broadcast_to(scan.extents or (scan.black, scan.full_scale), (len(channels), 2)).T
+    if scan.is_volume or settings.window:
+        blacks = np.zeros_like(blacks)
+    for channel in np.flatnonzero(blacks):
+        channels[channel] -= float(blacks[channel])
     # Slices are scaled by their whole volume, so that the crop and the slice step do not change them.
-    reference = np.moveaxis(scan.array.reshape(*scan.shape, -1), -1, 0) if sliced else channels
-    scale_intensities(channels, reference, scan.full_scale - black, settings)
+    scale_intensities(channels, scan.channels if sliced else channels, (whites - blacks).tolist(), settings)
     if scan.array.dtype.kind == "f" and not np.isfinite(channels).all():
         raise ValueError("the image holds values too large for float32")
     channels = grid.fit(channels)
     return np.ascontiguousarray(channels.swapaxes(0, 1)) if sliced else channels[None]
-
-
-def _channel_count(scan: Scan) -> int:
-    return scan.array.size // int(np.prod(scan.shape))
 
 
 def _resize_colour(crop: np.ndarray, size: Sequence[int]) -> np.ndarray:

@@ -10,11 +10,14 @@ from edcp.imaging.formats import analyze, metaimage, nrrd
 from edcp.imaging.formats.dicom.files import Series, is_dicom
 from edcp.imaging.formats.picture import read_picture
 from edcp.imaging.mask_values import whole_numbers
+from edcp.imaging.padding import without_padding
 from edcp.imaging.scan import Scan
 from edcp.imaging.values import settled_picture, with_background_filled
 
 FORMATS = "PNG, JPEG, TIFF, BMP, GIF, WebP, PPM, NIfTI, Analyze, NRRD, MetaImage or DICOM"
-PICTURE_SUFFIXES = (".png", ".jpg", ".jpeg", ".tif", ".tiff", ".bmp", ".gif", ".webp", ".ppm", ".pgm", ".pbm", ".pnm")
+PICTURE_SUFFIXES = (
+    ".png", ".jpg", ".jpeg", ".jfif", ".tif", ".tiff", ".bmp", ".gif", ".webp", ".ppm", ".pgm", ".pbm", ".pnm",
+)  # fmt: skip
 NIFTI_SUFFIXES = (".nii", ".nii.gz", ".hdr", ".hdr.gz")
 SUFFIXES = (*PICTURE_SUFFIXES, *NIFTI_SUFFIXES, *nrrd.SUFFIXES, *metaimage.SUFFIXES)
 DETACHED = {".hdr": analyze, ".hdr.gz": analyze, ".nhdr": nrrd, ".mhd": metaimage}
@@ -39,7 +42,7 @@ def read_scan(path: Path, series: Series | None = None) -> Scan:
     `series` picks one scan from a DICOM folder or file that holds several.
     """
     with blamed_on(path):
-        scan = with_background_filled(_decode(Path(path), series, as_mask=False))
+        scan = without_padding(with_background_filled(_decode(Path(path), series, as_mask=False)))
         return scan if scan.is_volume else settled_picture(scan)
 
 

@@ -17,7 +17,7 @@ def restore_labels(logits: np.ndarray, scan: Scan, box: Box, task: Task) -> np.n
     Probabilities are resampled linearly, and then cut. That is done a plane at a time and only near what was found:
     a large CT would take gigabytes at once.
     """
-    labels = np.zeros(scan.shape, np.uint8, order="C" if scan.affine is None else "F")
+    labels = np.zeros(scan.shape, np.uint8, order="F" if scan.is_volume else "C")
     grid = Grid(scan, box, task.preprocessing)
     by_output = logits.swapaxes(0, 1) if task.preprocessing.layout == "slices" else logits[0]
     kept, fitted = grid.shared()
@@ -29,7 +29,7 @@ def restore_labels(logits: np.ndarray, scan: Scan, box: Box, task: Task) -> np.n
         for along, at, part in zip(places, seen, kept, strict=True)
     ]
     planes = planes[*seen]
-    if scan.affine is None:
+    if not scan.is_volume:
         planes, by_output, places = planes[None], by_output[:, None], [np.zeros(1), *places]
     painter = (Exclusive if task.activation == "softmax" else Overlapping)(task, by_output)
     for plane, depth in zip(planes, places[0], strict=True):

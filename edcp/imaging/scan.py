@@ -19,6 +19,7 @@ class Scan:
     `black` is not zero where a DICOM picture is signed, or has an intercept.
     `header` holds the fields that place a NIfTI file, for its mask to repeat. `is_flat` marks a file of two axes.
     `slice_of` is the volume of one slice that a picture shows. `palette` has the colours of a mask's indices.
+    `extents` has black and white for each channel, where they came in a file each.
     """
 
     array: np.ndarray
@@ -30,6 +31,7 @@ class Scan:
     is_flat: bool = False
     slice_of: "Scan | None" = None
     palette: np.ndarray | None = None
+    extents: tuple[tuple[float, float], ...] = ()
 
     @property
     def is_volume(self) -> bool:
@@ -46,6 +48,11 @@ class Scan:
     def shape(self) -> tuple[int, ...]:
         """The grid, without the channels."""
         return self.array.shape[: 3 if self.is_volume else 2]
+
+    @property
+    def channels(self) -> np.ndarray:
+        """A view whose first axis is the channels."""
+        return self.array[None] if self.array.shape == self.shape else np.moveaxis(self.array, -1, 0)
 
     @property
     def millimetres_per_unit(self) -> float:

@@ -32,6 +32,15 @@ def sheared_back(array: np.ndarray, scan: Scan) -> np.ndarray:
     return np.stack([array[x : x + width, y : y + height, index] for index, (x, y) in enumerate(starts)], axis=-1)
 
 
+def tilt_ignored(scan: Scan) -> np.ndarray:
+    """The affine that ITK gives a DICOM series: the slices are stacked upright, a whole step apart."""
+    assert scan.affine is not None
+    affine, step = scan.affine.copy(), scan.affine[:3, 2]
+    normal = np.cross(affine[:3, 0], affine[:3, 1])
+    affine[:3, 2] = normal * np.sign(normal @ step) * np.linalg.norm(step) / np.linalg.norm(normal)
+    return affine
+
+
 def _right_angled_grid(scan: Scan) -> tuple[np.ndarray, np.ndarray]:
     """Where each slice begins in that grid, and its affine. Slices that are themselves skewed stay as they are."""
     assert scan.affine is not None

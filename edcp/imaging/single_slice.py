@@ -1,5 +1,7 @@
 """A volume of one slice, as the picture that a viewer shows."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from edcp.imaging.geometry import oriented, standard_axes
@@ -25,6 +27,15 @@ def shown(array: np.ndarray, scan: Scan) -> np.ndarray:
     """
     view = oriented(array, scan.affine)[::-1, ::-1, ::-1]
     return view.squeeze(view.shape.index(1))
+
+
+def as_stored(values: np.ndarray, scan: Scan) -> Scan:
+    """Values on the scan's grid, placed as its file is: a slice that served as a picture is turned back."""
+    if not scan.slice_of:
+        return replace(scan, array=values)
+    stored = np.zeros(scan.slice_of.shape, values.dtype)
+    shown(stored, scan.slice_of)[:] = values
+    return replace(scan.slice_of, array=stored)
 
 
 def is_stored_as_shown(scan: Scan) -> bool:

@@ -64,7 +64,8 @@ def white_of(array: np.ndarray) -> float:
         return float(next((white for white in (1, *WHITES) if highest <= white * (1 + OVERSHOOT)), 1))
     if array.dtype == np.uint16 and highest and _is_stretched(array):
         return 65535.0
-    return float(next((white for white in WHITES if highest <= white), 1))
+    top = np.iinfo(array.dtype).max
+    return float(next((white for white in WHITES if highest <= white <= top), top))
 
 
 def unstretched(colours: np.ndarray) -> np.ndarray:
@@ -80,10 +81,10 @@ def with_background_filled(scan: Scan) -> Scan:
     """Resampling and fitting leave NaN where they had no data. In the background it takes the value round it."""
     if scan.array.dtype.kind != "f" or np.isfinite(scan.array).all():
         return scan
-    array = scan.array.copy(order="K")
-    for channel in [array] if array.shape == scan.shape else np.moveaxis(array, -1, 0):
+    scan = replace(scan, array=scan.array.copy(order="K"))
+    for channel in scan.channels:
         _fill(channel)
-    return replace(scan, array=array)
+    return scan
 
 
 def _fill(values: np.ndarray) -> None:

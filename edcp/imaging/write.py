@@ -1,6 +1,5 @@
 """Writing a mask on a scan's grid, and an overlay to check it by eye."""
 
-from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -11,7 +10,7 @@ from edcp.imaging.marks import mark, png_mark
 from edcp.imaging.masks import covered
 from edcp.imaging.scan import Scan
 from edcp.imaging.shear import right_angled
-from edcp.imaging.single_slice import shown
+from edcp.imaging.single_slice import as_stored
 from edcp.tasks import Task
 
 OVERLAY_SIDE = 768
@@ -31,12 +30,8 @@ def write_mask(labels: np.ndarray, scan: Scan, path: Path) -> None:
         return
     from edcp.imaging.formats.nifti import nifti_image, write_nifti
 
-    if scan.slice_of:
-        stored = np.zeros(scan.slice_of.shape, labels.dtype)
-        shown(stored, scan.slice_of)[:] = labels
-        labels, scan = stored, scan.slice_of
-    mask = replace(scan, array=labels)
-    if scan.header is None:
+    mask = as_stored(labels, scan)
+    if mask.header is None:
         mask = right_angled(mask)
     image = nifti_image(mask)
     image.header["descrip"] = mark(mask.array.T)

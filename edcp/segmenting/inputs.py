@@ -22,6 +22,7 @@ class Input:
     """One scan: a file, or the folder of a DICOM series. `name` is its path below the given folder, with no suffix.
 
     `companions` are further files that it is made of, such as a header's data. `channels` follow its own.
+    A case of `t1.nii` and `t2.nii` `is_named_by_folder`.
     """
 
     path: Path
@@ -29,6 +30,12 @@ class Input:
     series: Series | None = None
     companions: tuple[Path, ...] = ()
     channels: tuple["Input", ...] = ()
+    is_named_by_folder: bool = False
+
+    @property
+    def place(self) -> Path:
+        """The file or folder that the last part of its name stands for."""
+        return self.path.parent if self.is_named_by_folder else self.path
 
     @property
     def files(self) -> tuple[Path, ...]:
@@ -43,7 +50,8 @@ class Input:
     @property
     def key(self) -> str:
         """The same however the path was spelled. Links to one file stay separate inputs."""
-        return os.path.join(os.path.realpath(self.path.parent), self.path.name, self.series.key if self.series else "")  # noqa: PTH118
+        path, part = (self.series.path, self.series.key) if self.series else (self.path, "")
+        return os.path.join(os.path.realpath(path.parent), path.name, part)  # noqa: PTH118
 
     def fingerprint(self) -> list[int]:
         with blamed_on(self.path):
@@ -126,5 +134,5 @@ def _dicom_inputs(files: list[Path], names: dict[Path, Path], left_out: LeftOut)
     for series in all_series:
         first = names[series.files[0]]
         folder = first.parent.as_posix().strip(".") or series.path.name
-        name = folder if series.files[1:] else plain_name(first)
-        yield Input(series.path, f"{name}_{series.part}" if series.part else name, series)
+        path, name = (series.path, folder) if series.files[1:] else (series.files[0], plain_name(first))
+        yield Input(path, f"{name}_{series.part}" if series.part else name, series)

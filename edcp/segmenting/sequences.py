@@ -26,7 +26,9 @@ def with_channels_joined(items: list[Input], names: Sequence[str], left_out: Lef
                 left_out.problem(item.path, group.problem)
             continue
         name = posixpath.join(posixpath.dirname(first.name), group.name).rstrip("/") or first.path.parent.name
-        joined[min(group.members)] = replace(first, name=name, channels=tuple(further))
+        joined[min(group.members)] = replace(
+            first, name=name, channels=tuple(further), is_named_by_folder=not group.name
+        )
     cases = {(stems[group.members[0]].parent, group.name) for group in groups if names[1:]}
     for place in others:
         if (stems[place].parent, re.sub(r"[-_. ]?[^-_. ]*$", "", stems[place].name)) in cases:

@@ -132,3 +132,11 @@ def test_a_truncated_picture_is_named(tmp_path, name):
     path.write_bytes(path.read_bytes()[: path.stat().st_size * 2 // 3])
     with pytest.raises(InputError, match=f"{name}: .*truncated"):
         read_scan(path)
+
+
+@pytest.mark.parametrize("kind", [np.int16, np.uint32])
+def test_white_is_never_past_the_top_of_the_type(tmp_path, kind):
+    shares = np.linspace(0, 0.9, 64).reshape(8, 8)
+    tifffile.imwrite(tmp_path / "a.tif", (shares * np.iinfo(kind).max).astype(kind))
+    scan = read_scan(tmp_path / "a.tif")
+    np.testing.assert_allclose(scan.array / scan.full_scale, shares, atol=0.01)

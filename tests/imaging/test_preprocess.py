@@ -197,7 +197,7 @@ def test_the_percentile_is_numpys(dtype, percent):
     for count in (1, 2, 7, 5000):
         volume = np.pad(np.random.default_rng(count).uniform(1, 250, count).astype(dtype), 3)
         images = np.ones((1, 1, 1, 1), np.float32)
-        scale_intensities(images, volume, 1, settings)
+        scale_intensities(images, volume, [1], settings)
         assert 1 / images.item() == pytest.approx(np.percentile(volume[3:-3], percent), rel=1e-6)
 
 

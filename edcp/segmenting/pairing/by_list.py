@@ -13,7 +13,7 @@ from edcp.segmenting.outputs import Outputs
 
 
 class ByList:
-    """A DICOM series is listed by its folder, or by any of its files."""
+    """A DICOM series is listed by its folder or by any of its files, and a case of channels by any channel."""
 
     def __init__(self, source: Path) -> None:
         self.source = source
@@ -37,7 +37,7 @@ class ByList:
         self._masks = {str(mask) for masks in self._by_name.values() for mask in masks} - self._by_target.keys()
 
     def is_mask(self, file: Path) -> bool:
-        return os.path.realpath(file) in self._masks
+        return not self._masks.isdisjoint(map(os.path.realpath, (file, file.parent)))
 
     def pair(self, items: list[Input], outputs: Outputs, left_out: LeftOut) -> dict[Input, Path | None]:
         for image in self._missing:
@@ -46,8 +46,10 @@ class ByList:
         owners: dict[Path, Input] = {}
         for item in items:
             masks = {mask for file in item.files for mask in self._listed(file)}
-            if not masks and (masks := self._listed(item.path)) and owners.setdefault(item.path, item) is not item:
-                raise InputError(f"{self.source}: {item.path} holds several scans; list a file of the one you mean")
+            for folder in filter(self._listed, () if masks else _folders(item)):
+                if owners.setdefault(folder, item) is not item:
+                    raise InputError(f"{self.source}: {folder} holds several scans; list a file of the one you mean")
+                masks |= self._listed(folder)
             if len(masks) > 1:
                 first, second, *_ = sorted(masks)
                 raise InputError(f"{item.path}: both {first} and {second} could be its reference mask")
@@ -60,6 +62,10 @@ class ByList:
 
     def _listed(self, path: Path) -> set[Path]:
         return self._by_name.get(_located(path)) or self._by_target.get(os.path.realpath(path), set())
+
+
+def _folders(item: Input) -> list[Path]:
+    return [item.place, *(part.series.path for part in (item, *item.channels) if part.series)]
 
 
 def _located(path: Path) -> str:

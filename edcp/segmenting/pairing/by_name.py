@@ -17,7 +17,7 @@ from edcp.segmenting.inputs import Input, absolute, plain_name
 from edcp.segmenting.left_out import LeftOut
 from edcp.segmenting.outputs import SUFFIXES, Outputs
 
-MASK_ENDING = re.compile(r"[_-](mask|seg|label|gt)$", re.IGNORECASE)
+MASK_ENDING = re.compile(r"[_.-](mask|seg|segmentation|labels?|gt)$", re.IGNORECASE)
 
 
 class Candidate(NamedTuple):
@@ -84,7 +84,7 @@ class ByName:
     def _find(self, item: Input) -> Path | None:
         """The mask with the longest name that agrees, counting the folders above the one that was given."""
         named = item.name.split("/")
-        full = (*item.path.parent.parts[1:], named[-1])
+        full = (*item.place.parent.parts[1:], named[-1])
         for length in range(len(full), 0, -1):
             tail = full[-length:]
             for found in (self._whole, self._tails) if length >= len(named) else (self._whole,):
@@ -104,10 +104,10 @@ class ByName:
         if full[-len(mask.name) :] == mask.name:
             return False
         *folders, stem = mask.name
-        places = [parent.joinpath(*folders) for parent in item.path.parents[: len(mask.name)]] + [mask.file.parent]
+        places = [parent.joinpath(*folders) for parent in item.place.parents[: len(mask.name)]] + [mask.file.parent]
         nearby = (path for place in places for path in self._stems_in(place).get(stem, ()))
         return any(
-            path.exists() and not (path.samefile(item.path) or path.samefile(mask.file) or self.is_mask(path))
+            path.exists() and not (path.samefile(item.place) or path.samefile(mask.file) or self.is_mask(path))
             for path in nearby
         )
 

@@ -13,16 +13,20 @@ from edcp.imaging.formats.dicom.headers import LOCALIZER
 from edcp.imaging.formats.dicom.survey import File, survey
 
 LOCALIZER_NAMES = re.compile(r"locali[sz]|scout|survey|\bloc\b", re.IGNORECASE)
+DAMAGED = "may be a slice of this series"
 MOSAIC = "a Siemens mosaic tiles its slices in one image, and is not read; convert it to NIfTI with dcm2niix"
 
 
 def group_files(files: Iterable[Path]) -> tuple[list[Series], list[SetAside]]:
-    """Every file is in a series, or set aside with the reason. A series never spans folders.
+    """Every file is in a series, or set aside with the reason.
 
     Several series may share a file, if it holds several scans as frames.
     """
     places = {path: place for place, path in enumerate(files)}
     found = [item for paths in split(places, lambda path: path.parent) for item in _group_folder(paths)]
+    by_uid = split((item for item in found if isinstance(item, Series)), lambda one: one.uid)
+    found = [item for item in found if isinstance(item, SetAside)]
+    found += [item for same in by_uid for item in _joined(same)]
     series = sorted((item for item in found if isinstance(item, Series)), key=lambda one: places[one.files[0]])
     used = {path for one in series for path in one.files}
     aside = {item.path: item for item in found if isinstance(item, SetAside) and item.path not in used}
@@ -40,13 +44,33 @@ def _group_folder(paths: list[Path]) -> Iterator[Series | SetAside]:
         elif file.aside:
             yield file.aside
             if file.aside.is_fault:
-                fault = f"{file.path.name} may be a slice of this series, but {file.aside.reason}"
+                fault = f"{file.path.name} {DAMAGED}, but {file.aside.reason}"
                 faults |= dict.fromkeys([file.uid] if file.uid else neighbours.series_around(file.path), fault)
     for members in split(sound, lambda file: file.uid):
         for item in _group_series(members):
             if isinstance(item, Series) and item.uid in faults:
                 item = replace(item, fault=faults[item.uid])
             yield item
+
+
+def _joined(same: list[Series]) -> Iterable[Series | SetAside]:
+    """Discs and archives spread a long series over folders. Copies of one, and reused UIDs, repeat its numbers."""
+    if not same[0].uid or len({one.path for one in same}) == 1:
+        return same
+    files: list[File] = []
+    folders: dict[float | None, Path] = {}
+    for path in dict.fromkeys(path for one in same for path in one.files):
+        files.append(file := survey(path))
+        if file.aside:  # it has changed since the first look
+            return same
+        for frame in file.frames:
+            if frame.owner != files[0].frames[0].owner or folders.setdefault(frame.number, path.parent) != path.parent:
+                return same
+    joined = list(_group_series(files))
+    if not any(isinstance(item, Series) and len({path.parent for path in item.files}) > 1 for item in joined):
+        return same
+    fault = next((one.fault for one in same if DAMAGED in one.fault), "")
+    return [replace(item, fault=fault) if fault and isinstance(item, Series) else item for item in joined]
 
 
 def _group_series(files: list[File]) -> Iterator[Series | SetAside]:
