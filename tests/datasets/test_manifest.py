@@ -81,7 +81,8 @@ def groups(folder, columns, *cells, domains="AAAA"):
 
 HEADERS = (
     "patient|Patient ID|participant_id|PatientName|Patient's Name|MRN|subject|USUBJID|pat_no|NHS number|id_paciente|"
-    "anon_patient_id|Medical Record Number|case_id|StudyInstanceUID|Patient #|eid"
+    "anon_patient_id|Medical Record Number|case_id|StudyInstanceUID|Patient #|eid|Name of patient|Patient study ID|"
+    "00100020|x00100010|(0010 0020)"
 )
 
 

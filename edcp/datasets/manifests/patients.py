@@ -11,13 +11,16 @@ WHO = "(patient(en)?|paciente?|paziente|subject|sujet|participant|person|individ
 NUMBER = "(u?u?id(entifier)?|no|nr|num(ber|mer)?|code|key|ref|index|idx|pseudonym|hash)s?"
 MASKED = "(anon|pseudo|hash|deid|coded|orig)[a-z]*"
 PERSON = re.compile(
-    rf"({MASKED})?({NUMBER}{WHO}|({WHO}|pat|pt|u?subj|sub)({NUMBER})?|[a-z]*{WHO}{NUMBER}|[a-z]*mrn({NUMBER})?|[per]id"
+    rf"({MASKED})?({NUMBER}(of)?{WHO}|({WHO}|pat|pt|u?subj|sub)({NUMBER})?|[a-z]*{WHO}(study)?{NUMBER}"
+    rf"|[a-z]*mrn({NUMBER})?|[per]id"
     rf"|e?mpi|ssn|pseudonym|(medicalrecord|nhs|chi|chart|anon|pseudo){NUMBER}|hospital(no|number))({MASKED})?"
 )
 # One case or examination is one person's, though a person may have several.
 VISIT = re.compile(rf"case{NUMBER}|accession({NUMBER})?|study(instance)?uid")
-NAME = re.compile(rf"({WHO}|pat|pt)name|({WHO})?((full|first|last|given|family|sur|fore)name)")
+NAME = re.compile(rf"({WHO}|pat|pt)name|name(of)?{WHO}|({WHO})?((full|first|last|given|family|sur|fore)name)")
 VAGUE = re.compile(rf"id|name|case|(study|record){NUMBER}")
+# Some exports head a column with the DICOM tag alone.
+TAGS = {"00100010": "patientname", "00100020": "patientid", "00080050": "accession", "0020000d": "studyuid"}
 # Dashes, apostrophes, and marks that print as nothing.
 LOOK_ALIKES = str.maketrans(
     dict.fromkeys("\u2010\u2011\u2012\u2013\u2014\u2212", "-")
@@ -107,4 +110,9 @@ def first_of_each_group(keys: Iterable[Iterable[Hashable]]) -> list[int]:
 
 def _columns(rows: Sequence[Row], kind: re.Pattern[str]) -> list[str]:
     columns = dict.fromkeys(column for row in rows for column, cell in row.items() if cell and column != "patient")
-    return [name for name in columns if kind.fullmatch(re.sub("[^a-z]", "", unicodedata.normalize("NFKD", name)))]
+    return [name for name in columns if kind.fullmatch(_letters(name))]
+
+
+def _letters(header: str) -> str:
+    plain = re.sub("[^a-z0-9]", "", unicodedata.normalize("NFKD", header))
+    return TAGS.get(plain.removeprefix("0x").removeprefix("x")) or re.sub("[0-9]", "", plain)
