@@ -4,6 +4,8 @@ rows:
   background: {method: background}
   norm: {method: norm, options: {scope: image}}
   norm-volume: {method: norm, options: {scope: volume}, group: for-slices}
+  views: {method: views}
+  intent: {method: intent}
   tent: {method: tent}
   cotta: {method: cotta}
   sar: {method: sar}

@@ -16,7 +16,7 @@ tasks:
       main:
         sources: [A, B]
         orders: [paper, mixed, own]
-        once: [cotta, sar, grata]
+        once: [views, intent, cotta, sar, grata]
         show: [table1, gain, distances, orders, harm, detection, timeline]
       cost: {rows: [source, tent, cotta, sar, vptta, edcp, edcp-plus], sources: [A], show: [table5]}
       ablation: {rows: [source, ablation, edcp], sources: [A], show: [table4]}

@@ -11,7 +11,7 @@ experiments:
     orders: [paper, {random: 2}, own]
     seeds: [0, 1, 2]
     paired: true
-    once: [tent, cotta, sar, vptta, grata]
+    once: [views, intent, tent, cotta, sar, vptta, grata]
 
 tasks:
   fundus:
