@@ -20,6 +20,7 @@ class FusedConvolution(nn.Module):
         self.transposed, self.output_padding, self.groups = conv.transposed, conv.output_padding, conv.groups
         self.stride, self.padding, self.dilation = conv.stride, tuple(map(int, conv.padding)), conv.dilation
         self.tile: tuple[int, ...] = ()
+        self.laid_out_for = 0  # values in the largest input so far
         if tiles_its_output(conv):
             # A pointwise convolution that gives a whole tile for each input pixel has faster kernels.
             self.tile, self.transposed, self.stride = conv.stride, False, self.dilation
@@ -71,9 +72,10 @@ class FusedConvolution(nn.Module):
 
     def _with_onednn(self, x: Tensor, residual: Tensor | None, then: str | None) -> Tensor:
         geometry, onednn = (self.padding, self.stride, self.dilation, self.groups), torch.ops.mkldnn
-        if not self.weight.is_mkldnn:
-            # Otherwise oneDNN lays the weights out anew in every call.
-            self.weight = onednn._reorder_convolution_weight(self.weight, *geometry, x.shape)
+        if x.numel() > self.laid_out_for:
+            # Otherwise oneDNN lays the weights out anew in every call. The probe's layout suits no larger map.
+            self.weight = onednn._reorder_convolution_weight(channels_last(self.weight.to_dense()), *geometry, x.shape)
+            self.laid_out_for = x.numel()
         operands = (self.weight, self.bias, *geometry)
         if residual is None:
             return onednn._convolution_pointwise(x, *operands, then or "none", [], None)

@@ -67,3 +67,16 @@ def test_a_back_end_with_the_right_logits_and_a_wrong_gradient_is_not_trusted(mo
     assert sound._network.runner.backends[None] is not None
     monkeypatch.setattr("edcp.backends.mending.instance_norm", skewed)
     assert_close(adapt(model, "tent", learning_rate=0.02)(stream(3)), expected, 2e-3)
+
+
+@pytest.mark.skipif(not torch.backends.mkldnn.is_available(), reason="needs oneDNN")
+def test_weights_are_laid_out_for_the_largest_image_and_not_for_the_probe(monkeypatch):
+    reorder, sizes = torch.ops.mkldnn._reorder_convolution_weight, []
+    noting = lambda *given: sizes.append(given[-1][-1]) or reorder(*given)  # noqa: E731
+    monkeypatch.setattr(torch.ops.mkldnn, "_reorder_convolution_weight", noting)
+    adapter, images = adapt(tiny(), "source"), stream(2, shape=(3, 96, 96))
+    assert_close(adapter(images), tiny()(images))
+    assert 96 in sizes
+    sizes.clear()
+    assert_close(adapter(stream(1)), tiny()(stream(1)))
+    assert not sizes
