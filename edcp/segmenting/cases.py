@@ -73,8 +73,11 @@ class Steps:
 
     def finish(self, loaded: Loaded, prediction: Prediction) -> Entry:
         job, scan, box, _ = loaded.located
-        if (count := prediction.regions.shape[1]) != len(self.task.regions):
-            raise InputError(f"the model predicts {count} regions, but its task names {len(self.task.regions)}")
+        if (count := prediction.logits.shape[1]) != self.task.out_channels:
+            raise InputError(
+                f"the model has {count} outputs, but its task's regions and activation ({self.task.activation}) need "
+                f"{self.task.out_channels}: a sigmoid has one for each region, and a softmax one more"
+            )
         with blamed_on(job.item.path):
             labels = loaded.restore(prediction.logits)
         earlier = self.folder.file(job.entry, "mask")

@@ -169,9 +169,12 @@ def test_the_command_finds_a_constructor_and_fails_on_a_skipped_file(tmp_path, m
     assert len(masks(tmp_path / "out")) == 6
 
 
-def test_a_task_that_does_not_fit_the_model_is_refused(tmp_path, noise):
-    save_model(thresholds(), tmp_path / "model", PICTURES.model_copy(update={"regions": {"disc": (1,)}}))
-    with pytest.raises(InputError, match="predicts 2 regions"):
+@pytest.mark.parametrize(
+    "change", [{"regions": {"disc": (1,)}}, {"regions": {"a": (1,), "b": (2,)}, "activation": "softmax"}]
+)
+def test_a_task_that_does_not_fit_the_model_is_refused(tmp_path, noise, change):
+    save_model(thresholds(), tmp_path / "model", PICTURES.model_copy(update=change))
+    with pytest.raises(InputError, match="has 2 outputs"):
         segment(tmp_path / "model", noise, tmp_path / "out", SOURCE)
 
 
