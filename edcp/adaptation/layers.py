@@ -1,8 +1,9 @@
 """The layers that adaptation works on. They stay in the model, with their class and hooks; only `forward` is taken."""
 
+import copy
 from collections.abc import Callable, Mapping
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import torch
 from torch import Tensor, nn
@@ -15,6 +16,7 @@ from edcp.backends.tuned import Convolution
 
 Moments = tuple[Tensor, Tensor]
 """The mean and the variance of each channel."""
+PLAIN_FORWARDS = (BatchNorm.forward, nn.SyncBatchNorm.forward, InstanceNorm.forward)
 
 
 class Use(NamedTuple):
@@ -30,12 +32,15 @@ Rule = Callable[["Layer", Tensor], Use | None]
 
 
 class Layer:
+    """A module that runs several times in a pass is as many layers, since each call has statistics of its own."""
+
     def __init__(self, name: str, module: nn.Module, rule: Rule, measured: Tensor | None) -> None:
         self.name, self.module, self.rule, self.measured = name, module, rule, measured
         self.is_batch_norm = _has_running_statistics(module)
-        self.has_channel_statistics = isinstance(module, BatchNorm | InstanceNorm)
+        self._only_normalises = getattr(module.forward, "__func__", None) in PLAIN_FORWARDS
+        self.has_channel_statistics = self.is_batch_norm or self._only_normalises
         self.eps: float = getattr(module, "eps", 1e-5)
-        self.depth = -1  # its place in the order in which the layers run
+        self.depth = -1  # its place in the order in which the layers ran on the probe, if it did
         self.columns = slice(0)  # its channels' place among those of all layers
         self.positions = 0  # the size of its map, to compare with other layers'
         module.forward = partial(self._forward, module, module.forward)
@@ -48,12 +53,20 @@ class Layer:
         assert self.measured is not None
         return self.measured[0], self.measured[1]
 
-    def _forward(self, module: nn.Module, written: Callable[..., Any], input: Tensor, *rest: Any, **named: Any) -> Any:
-        if self.is_batch_norm and type(module).forward not in (BatchNorm.forward, nn.SyncBatchNorm.forward):
+    def again(self, turn: int, measured: Mapping[str, Tensor]) -> Self:
+        """The module's call after `turn` others."""
+        layer = copy.copy(self)
+        layer.name = f"{self.name}#{turn}"
+        layer.measured = measured.get(layer.name, self.measured)
+        return layer
+
+    def _forward(self, module: nn.Module, written: Callable[..., Any], /, *given: Any, **named: Any) -> Any:
+        if self.is_batch_norm and not self._only_normalises:
             with _Inside(self):
-                return written(input, *rest, **named)
+                return written(*given, **named)
+        input = next(each for each in (*given, *named.values()) if isinstance(each, Tensor))
         use = self.rule(self, input.movedim(-1, 1) if _has_channels_last(module, input) else input)
-        out = _normalised(input, use, module.weight, module.bias, self.eps) if use else written(input, *rest, **named)
+        out = _normalised(input, use, module.weight, module.bias, self.eps) if use else written(*given, **named)
         # The first convolution's output reaches its statistics in float32, and is rounded only after them.
         rounds = self.has_channel_statistics and torch.is_autocast_enabled(input.device.type)
         return out.to(torch.bfloat16) if rounds else out
@@ -79,6 +92,9 @@ def _normalised(x: Tensor, use: Use, weight: Any, bias: Any, eps: float) -> Tens
 def take_over(model: nn.Module, rule: Rule, measured: Mapping[str, Tensor]) -> list[Layer]:
     """The model's BatchNorm layers; if it has none, its other normalisation layers; failing those, its convolutions."""
     named = [(name, module) for name, module in model.named_modules() if not isinstance(module, torch.jit.ScriptModule)]
+    for _, module in named:
+        if isinstance(module, nn.TransformerEncoderLayer):
+            module.activation_relu_or_gelu = 0  # or one fused kernel would stand in for all its layers
     norms = [(name, module) for name, module in named if _channels(module)]
     for _, module in norms:
         _give_scale_and_shift(module, model)

@@ -1,10 +1,11 @@
 """What a method may need of a network. A set-up that would silently not adapt is refused."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from edcp.adaptation.network import Network
 from edcp.backends.tuned import Convolution
+from edcp.errors import InputError
 
 
 class Need(NamedTuple):
@@ -14,7 +15,7 @@ class Need(NamedTuple):
 
 LAYERS = Need(
     lambda network: bool(network.layers),
-    "access to the model's layers, which TorchScript and exported programs do not give",
+    "access to the model's layers. TorchScript and exported programs give none, nor does a model that never calls them",
 )
 SCALES = Need(
     lambda network: any(not isinstance(layer.module, Convolution) for layer in network.layers),
@@ -30,3 +31,10 @@ SOURCE_STATISTICS = Need(
     "like those that the model was trained on: `edcp import MODEL --source-scans DIR --out FILE`, or "
     "edcp.measure_source in Python",
 )
+
+
+def require(who: str, needs: Sequence[Need], network: Network) -> None:
+    """Ask again once the network has explored: only then are the layers that never run left out."""
+    for need in (LAYERS, *needs) if needs else ():
+        if not need.is_met(network):
+            raise InputError(f"{who} needs {need.what}")

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import replace
 from functools import cached_property
+from itertools import cycle
 
 import torch
 from torch import Tensor, nn
@@ -15,7 +16,8 @@ from edcp.backends.graphs import Graphs
 from edcp.backends.probing import probe
 from edcp.backends.runner import Runner
 from edcp.backends.written import Way, Weights
-from edcp.networks.copying import copied, has_hooks
+from edcp.errors import InputError
+from edcp.networks.copying import copied, for_inference, has_hooks
 from edcp.networks.returns import Reading
 
 
@@ -38,14 +40,12 @@ class Network:
         self.passes: Counter[str] = Counter()
         self.graphs = Graphs(self.passes)
         self._rule: Rule = as_written
-        self.module = copied(model).to(device, torch.float32, memory_format=torch.contiguous_format)  # type: ignore[call-overload]
-        for layer in self.module.modules():
-            layer.training = False  # an exported program refuses `eval`
-        for weight in self.module.parameters():
-            weight.requires_grad_(False)
+        self._repeated: dict[Layer, list[Layer]] = {}
+        self._turns: dict[Layer, Iterator[Layer]] = {}
+        self.module = for_inference(model, device)
         self._has_hooks = has_hooks(self.module)
-        measured = {name: value.to(device) for name, value in getattr(model, "source_statistics", {}).items()}
-        self.layers = self._taken = take_over(self.module, self._follow, measured)
+        self._measured = {name: value.to(device) for name, value in getattr(model, "source_statistics", {}).items()}
+        self.layers = self._taken = take_over(self.module, self._follow, self._measured)
 
     @property
     def activation(self) -> str:
@@ -74,13 +74,18 @@ class Network:
     def explore(self, image: Tensor) -> None:
         """Learn the order of the layers, and what the model returns. Only the shape of `image` counts."""
         shapes: dict[Layer, torch.Size] = {}
+        calls: dict[Layer, list[Layer]] = {}
 
         def note(layer: Layer, x: Tensor) -> None:
-            shapes[layer] = x.shape
+            turns = calls.setdefault(layer, [])
+            turns.append(layer.again(len(turns), self._measured) if turns else layer)
+            shapes[turns[-1]] = x.shape
 
+        self._repeated = {}
         self.probed = probe(self.module, self.reading, image)
         with self._following(note):
             self.probed.written(self.probed.image)
+        self._repeated = {layer: turns for layer, turns in calls.items() if len(turns) > 1}
         self.layers, self.out_channels = list(shapes), self.probed.logits.shape[1]
         if self.out_channels == 1:
             self.reading = replace(self.reading, activation="sigmoid")  # a softmax over one channel is constant
@@ -104,11 +109,19 @@ class Network:
         depth = 0 if rule is as_written else min(len(self.layers), len(self.layers) if depth is None else depth)
         # Fused kernels have no backward pass, and hold the model's own weights.
         way = self._way(None if images.requires_grad or weights is not None else depth)
-        return self._run(way, images, lambda layer, x: rule(layer, x) if layer.depth < depth else None, weights)
+        return self._run(way, images, lambda layer, x: rule(layer, x) if 0 <= layer.depth < depth else None, weights)
 
     def gradient(self, loss: Tensor, learned: Tensor) -> Tensor:
         self.passes["backward"] += 1
-        return torch.autograd.grad(loss, learned)[0]
+        try:
+            return torch.autograd.grad(loss, learned)[0]
+        except torch.OutOfMemoryError:
+            raise
+        except RuntimeError as error:
+            raise InputError(
+                "this method needs gradients, which the model does not give. Does its forward use torch.no_grad, "
+                f"detach or gradient checkpointing? {str(error)[:200]}"
+            ) from error
 
     def visit(self, images: Tensor, rule: Noting, depth: int | None = None) -> None:
         """Run just until `rule` has seen `depth` layers. A visit to all of them counts as a forward pass."""
@@ -118,7 +131,7 @@ class Network:
         last = None if self._has_hooks else self.layers[depth - 1]
 
         def until_enough(layer: Layer, x: Tensor) -> Use | None:
-            use = rule(layer, x) if layer.depth < depth else None
+            use = rule(layer, x) if 0 <= layer.depth < depth else None
             if layer is last:
                 raise _Enough
             return use
@@ -137,7 +150,9 @@ class Network:
         return float(shift_score(self.layers[0], self.survey(images, 1)[0]))
 
     def _way(self, live: int | None) -> Way:
-        return self.runner.way(live) if self.precision else self.probed.written
+        # A back end that gave way halfway through a pass would upset the count of a repeated layer's calls.
+        counting = self._repeated and live != 0
+        return self.runner.way(live) if self.precision and not counting else self.probed.written
 
     def _run(self, way: Way, images: Tensor, rule: Rule, weights: Weights) -> Tensor:
         def forward(part: Tensor) -> Tensor:
@@ -151,13 +166,14 @@ class Network:
     @contextmanager
     def _following(self, rule: Rule) -> Iterator[None]:
         outer, self._rule = self._rule, rule
+        self._turns = {layer: cycle(turns) for layer, turns in self._repeated.items()}
         try:
             yield
         finally:
             self._rule = outer
 
     def _follow(self, layer: Layer, x: Tensor) -> Use | None:
-        return self._rule(layer, x)
+        return self._rule(next(self._turns[layer]) if layer in self._turns else layer, x)
 
 
 @contextmanager

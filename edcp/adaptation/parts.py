@@ -1,6 +1,6 @@
 """A case's slices or windows: how many pass through the network together, and which stand for the rest."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import torch
 from torch import Tensor
@@ -24,3 +24,15 @@ def a_few(parts: Parts, times: int = 1) -> Tensor:
     fitting = max(2, times * SAMPLE_PIXELS[len(size)] // size.numel())
     count = min(len(parts), times * SAMPLE_PARTS, fitting)
     return torch.stack([parts[(2 * run + 1) * len(parts) // (2 * count)] for run in range(count)]).detach().float()
+
+
+def joined(function: Callable[[Tensor], Tensor], images: Tensor, count: int) -> Tensor:
+    """`function` of `count` images at a time, with no second copy of the results."""
+    for start in range(0, len(images), count):
+        result = function(images[start : start + count])
+        if len(result) == len(images):
+            return result
+        if start == 0:
+            results = result.new_empty(len(images), *result.shape[1:])
+        results[start : start + count] = result
+    return results

@@ -7,6 +7,7 @@ import torch
 from torch import Tensor, fx, nn
 
 from edcp.backends.bands import in_bands
+from edcp.backends.forgetting import forgetting
 from edcp.backends.fusion import fuse
 from edcp.backends.tail import split_off_tail
 from edcp.backends.tuned import in_precision, reading_the_image
@@ -28,13 +29,8 @@ def trace(model: nn.Module, whole: Collection[nn.Module]) -> fx.GraphModule:
     if has_hooks(model):
         raise ValueError("a graph would lose the model's hooks")
     # The tracer leaves its constants on the module, and a model may keep the symbols that it was given.
-    before = [(layer, dict(vars(layer))) for layer in model.modules()]
-    try:
+    with forgetting(model):
         return fx.GraphModule(model, _Tracer(whole).trace(model))
-    finally:
-        for layer, attributes in before:
-            vars(layer).clear()
-            vars(layer).update(attributes)
 
 
 def fused(traced: fx.GraphModule, live: Collection[nn.Module], dtype: torch.dtype, probe: Tensor) -> Backend:

@@ -45,7 +45,7 @@ class Runner:
     @cached_property
     def _traced(self) -> fx.GraphModule | None:
         with suppress(Exception):  # a model's own code may raise anything when it meets a symbolic tensor
-            return trace(self._model, set(self._watched))
+            return None if self._probed.remembers else trace(self._model, set(self._watched))
         return None
 
     def _trusted(self, live: int | None) -> Backend | None:
@@ -54,7 +54,7 @@ class Runner:
             if isinstance(self._model, torch.jit.ScriptModule):
                 return None
             if live is None:
-                backend = tuned(self._model, dtype, image.shape[1], self._shared)
+                backend = tuned(self._model, dtype, image.shape[1], self._shared, self._probed.remembers)
             elif self._traced:
                 backend = fused(self._traced, set(self._watched[:live]), dtype, image)
             else:

@@ -7,6 +7,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
+from edcp.backends.forgetting import forgetfully
 from edcp.backends.mending import in_float32, mend
 from edcp.backends.written import Backend, Weights, call
 from edcp.hardware import channels_last
@@ -15,7 +16,7 @@ from edcp.networks.copying import copied
 Convolution = nn.modules.conv._ConvNd
 
 
-def tuned(model: nn.Module, dtype: torch.dtype, channels: int, shared: Iterable[object]) -> Backend:
+def tuned(model: nn.Module, dtype: torch.dtype, channels: int, shared: Iterable[object], remembers: bool) -> Backend:
     """Weights are made channels-last and rounded once, so that no pass has to. The rest is shared with `model`."""
     own = {id(weight) for conv in _convolutions(model) for weight in conv.parameters()}
     twin = copied(model, [*shared, *model.buffers(), *(each for each in model.parameters() if id(each) not in own)])
@@ -27,7 +28,7 @@ def tuned(model: nn.Module, dtype: torch.dtype, channels: int, shared: Iterable[
         elif dtype != torch.float32:
             conv.forward = partial(in_float32, conv.forward)
     mend(twin)
-    return partial(in_precision, dtype, partial(call, twin))
+    return partial(in_precision, dtype, partial(forgetfully if remembers else call, twin))
 
 
 def in_precision(dtype: torch.dtype, backend: Backend, images: Tensor, weights: Weights) -> Any:

@@ -22,9 +22,9 @@ class Way(Protocol):
     def __call__(self, images: Tensor, weights: Weights = None, /) -> Tensor: ...
 
 
-def as_written(model: nn.Module, reading: Reading, images: Tensor, weights: Weights = None) -> Tensor:
+def as_written(run: Backend, reading: Reading, images: Tensor, weights: Weights = None) -> Tensor:
     # A model may change its input in place.
-    return reading(call(model, images.contiguous().clone(), weights), images)
+    return reading(run(images.contiguous().clone(), weights), images)
 
 
 def call(model: nn.Module, images: Tensor, weights: Weights) -> Any:

@@ -6,13 +6,14 @@ import torch
 from torch import Tensor, nn
 
 from edcp.adaptation.guard import require_images
-from edcp.adaptation.needs import LAYERS
+from edcp.adaptation.needs import LAYERS, require
 from edcp.adaptation.network import Network, ordinary_tensors
 from edcp.adaptation.parts import a_few
 from edcp.errors import InputError
 from edcp.hardware import choose_device
 from edcp.inference.windows import windows_of
 from edcp.networks.copying import unwrapped
+from edcp.networks.described import carried_task
 from edcp.networks.returns import reading_of
 
 
@@ -23,19 +24,19 @@ def measure_source(model: nn.Module, cases: Iterable[Tensor], device: str | torc
     cases of its input's mean and variance.
     """
     chosen, inner = choose_device(device), unwrapped(model)
-    windows = getattr(getattr(model, "task", None), "windows", None)
+    task = carried_task(model, inner)
     with ordinary_tensors(chosen):
-        network = Network(inner, chosen, None, reading_of(model, None, None, None))
-        if not LAYERS.is_met(network):
-            raise InputError(f"source statistics need {LAYERS.what}")
+        network = Network(inner, chosen, None, reading_of(inner, task))
+        require("measuring source statistics", [LAYERS], network)
         if network.has_batch_norm:
             return
         surveys: list[list[Tensor]] = []
         for case in cases:
             require_images(case, ())
-            sample = a_few(windows_of(case, windows)).to(chosen)
+            sample = a_few(windows_of(case, task.windows if task else None)).to(chosen)
             if not surveys:
                 network.explore(sample[:1])
+                require("measuring source statistics", [LAYERS], network)
             surveys.append([torch.stack(moments).cpu() for moments in network.survey(sample)])
     if not surveys:
         raise InputError("there is no case to measure source statistics from")

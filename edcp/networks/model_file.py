@@ -16,8 +16,9 @@ from torch import Tensor, nn
 from edcp.errors import InputError
 from edcp.files import written_whole
 from edcp.networks.built_in import NETWORKS, build_network
+from edcp.networks.described import Described, carried_task, described
 from edcp.networks.importers.kinds import rebuild
-from edcp.networks.importers.origin import Choices, Origin, construct, described
+from edcp.networks.importers.origin import Choices, Origin, construct
 from edcp.networks.importers.weights import fill
 from edcp.tasks import TUMOUR_REGIONS, Task, load_task
 
@@ -33,7 +34,7 @@ def save_model(
 
     `task` may be the name of a built-in task, or of a task's YAML file. A loaded model has its own.
     """
-    task = task or getattr(model, "task", None)
+    task = task or carried_task(model)
     if task is None:
         raise InputError(f"{path}: this model has no task, so save_model needs one")
     header, tensors = contents(model, task if isinstance(task, Task) else load_task(task))
@@ -44,6 +45,7 @@ def save_model(
 
 def contents(model: nn.Module, task: Task) -> tuple[dict[str, Any], dict[str, Tensor]]:
     """The header and tensors of the model's file. A tensor with several names is kept once."""
+    origin, model = getattr(model, "origin", None), model.module if isinstance(model, Described) else model
     first_names: dict[Any, str] = {}
     tensors, tied = {}, {}
     for name, value in (weights := model.state_dict()).items():
@@ -55,7 +57,7 @@ def contents(model: nn.Module, task: Task) -> tuple[dict[str, Any], dict[str, Te
     tensors |= {STATISTICS + name: value for name, value in (getattr(model, "source_statistics", None) or {}).items()}
     architecture = f"{type(model).__module__}:{type(model).__qualname__}"
     header = {"version": VERSION, "architecture": architecture, "task": task.model_dump(), "tied": tied}
-    if isinstance(origin := getattr(model, "origin", None), Origin):
+    if isinstance(origin, Origin):
         header["origin"] = {"kind": origin.kind, "settings": origin.settings}
         tensors |= {FILES + name: torch.tensor(np.frombuffer(data, np.uint8)) for name, data in origin.files.items()}
     return header, {name: value.detach().cpu().clone().contiguous() for name, value in tensors.items()}

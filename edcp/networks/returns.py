@@ -1,7 +1,7 @@
 """Finding the logits in what a model returns. Where that would be a guess, the user is asked."""
 
 from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, fields, is_dataclass
 from typing import Any
 
 import torch
@@ -10,6 +10,7 @@ from torch.utils._python_dispatch import TorchDispatchMode
 
 from edcp.errors import InputError
 from edcp.networks.outputs import as_logits
+from edcp.tasks import Task
 
 CONVENTIONAL_NAMES = ("out", "logits")  # torchvision's and Hugging Face's
 SQUASHING = {"sigmoid", "softmax", "safe_softmax", "exp", "tanh", "erf", "hardsigmoid", "hardtanh", "clamp", "gt", "ge"}
@@ -27,12 +28,17 @@ class Reading:
 
     def __call__(self, returned: Any, image: Tensor) -> Tensor:
         """Float32 logits. Raises ValueError if none are of the image's size, which another size may mend."""
-        chosen = self._chosen(returned, image).to(torch.float32, memory_format=torch.contiguous_format)
+        chosen = self._chosen(returned, image)
+        if not chosen.is_floating_point() and self.returns != "probabilities":
+            raise InputError(f"the model returns labels ({chosen.dtype}), not logits. Take that last step off")
+        chosen = chosen.to(torch.float32, memory_format=torch.contiguous_format)
         if self.returns != "probabilities":
             return chosen
         return as_logits(chosen, self.activation if chosen.shape[1] > 1 else "sigmoid")
 
     def _chosen(self, returned: Any, image: Tensor) -> Tensor:
+        if not isinstance(self.output, int):
+            returned = _by_name(returned)
         if self.output is not None:
             try:
                 returned = (returned if isinstance(returned, Mapping | tuple | list) else [returned])[self.output]  # type: ignore[index]
@@ -53,9 +59,14 @@ class Reading:
         return maps[0][1]
 
 
-def reading_of(model: nn.Module, activation: str | None, output: int | str | None, returns: str | None) -> Reading:
-    """What the caller says, or else the model's task."""
-    task = getattr(model, "task", None)
+def reading_of(
+    model: nn.Module,
+    task: Task | None,
+    activation: str | None = None,
+    output: int | str | None = None,
+    returns: str | None = None,
+) -> Reading:
+    """What the caller says, or else the task."""
     activation = activation or getattr(task, "activation", None) or getattr(model, "default_activation", "softmax")
     returns = returns or getattr(task, "returns", None)
     if activation not in ("sigmoid", "softmax"):
@@ -63,6 +74,13 @@ def reading_of(model: nn.Module, activation: str | None, output: int | str | Non
     if returns not in (None, "logits", "probabilities"):
         raise InputError(f"unknown returns {returns!r}: use logits or probabilities")
     return Reading(activation, getattr(task, "output", None) if output is None else output, returns)
+
+
+def _by_name(returned: Any) -> Any:
+    """The fields of a dataclass or a named tuple."""
+    if is_dataclass(returned):
+        return {field.name: getattr(returned, field.name) for field in fields(returned)}
+    return returned._asdict() if hasattr(returned, "_asdict") else returned
 
 
 def _tensors(returned: Any, name: int | str = 0, outermost: bool = True) -> Iterator[tuple[int | str, Tensor]]:

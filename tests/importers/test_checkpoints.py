@@ -134,3 +134,31 @@ def test_a_program_needs_trust_and_gives_its_networks_masks(tmp_path, task, scan
             segmented(path, scan, tmp_path / "never", *options)
         found = segmented(path, scan, tmp_path / f"masks of {path.name}", "--trust", *options)
         assert expected.any() and np.array_equal(found, expected)
+
+
+class WithTask(nn.Sequential):
+    def __init__(self):
+        super().__init__(nn.Conv2d(1, 4, 3, padding=1), nn.InstanceNorm2d(4), nn.Conv2d(4, 2, 1))
+        self.task = "segment"
+
+    def forward(self, x):
+        return super().forward(x) * (1 if self.task == "segment" else -1)
+
+
+def test_a_model_keeps_an_attribute_task_of_its_own(tmp_path, task):
+    own, image = seeded(WithTask), torch.linspace(0, 1, 256).view(1, 1, 16, 16)
+    torch.save(own.state_dict(), tmp_path / "own.pt")
+    model = edcp.load_model(tmp_path / "own.pt", WithTask, task=task)
+    edcp.measure_source(model, [image])
+    edcp.save_model(model, tmp_path / "model")
+    again = edcp.load_model(tmp_path / "model", WithTask)
+    assert list(again.task.regions) == ["a", "b"] and torch.equal(again(image), own(image))
+    adapter = edcp.adapt(again, "edcp", rate=0, precision="float32")
+    assert adapter(image).allclose(own(image), atol=1e-4) and adapter.activation == "sigmoid"
+
+
+def test_a_checkpoint_of_a_newer_pickle_protocol_opens_with_trust(tmp_path, task):
+    torch.save(WEIGHTS, tmp_path / "new.pt", pickle_protocol=4)
+    with pytest.raises(edcp.InputError, match="--trust"):
+        edcp.load_model(tmp_path / "new.pt", build, task=task)
+    assert torch.equal(edcp.load_model(tmp_path / "new.pt", build, task=task, trust=True)[0].bias, WEIGHTS["0.bias"])

@@ -5,7 +5,8 @@ from pathlib import Path
 from torch import nn
 
 from edcp.networks.built_in import build_network
-from edcp.networks.importers.origin import Choices, Origin, construct, described
+from edcp.networks.described import described
+from edcp.networks.importers.origin import Choices, Origin, construct
 from edcp.networks.importers.weights import fill, find_weights, read_checkpoint
 
 # VPTTA's released networks keep their encoder's unused classifier.

@@ -55,11 +55,6 @@ class Origin:
         return self
 
 
-def described(model: nn.Module, task: Task, origin: Origin | None) -> nn.Module:
-    vars(model).update(task=task, origin=origin)
-    return model.eval()
-
-
 def construct(constructor: Constructor) -> nn.Module:
     try:
         build = pkgutil.resolve_name(constructor) if isinstance(constructor, str) else constructor

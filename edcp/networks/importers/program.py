@@ -8,7 +8,8 @@ from typing import Literal, Self
 import torch
 from torch import Tensor, nn
 
-from edcp.networks.importers.origin import Choices, Origin, described
+from edcp.networks.described import described
+from edcp.networks.importers.origin import Choices, Origin
 
 NAMES = {"torchscript": "a TorchScript program", "exported": "an exported program"}
 

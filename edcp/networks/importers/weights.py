@@ -2,8 +2,8 @@
 
 import argparse
 import pickle
-import zipfile
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from pathlib import Path, PosixPath
 from typing import Any
 
@@ -37,7 +37,9 @@ def read_checkpoint(path: Path, choices: Choices) -> Any:
             try:
                 return torch.load(path, map_location="cpu", weights_only=True)
             except pickle.UnpicklingError:
-                names = torch.serialization.get_unsafe_globals_in_checkpoint(path) if zipfile.is_zipfile(path) else []
+                names = []
+                with suppress(pickle.UnpicklingError, ValueError):  # of a newer pickle protocol, or the older format
+                    names = torch.serialization.get_unsafe_globals_in_checkpoint(path)
             except (RuntimeError, EOFError, IndexError, KeyError) as error:
                 raise ValueError(f"the file is truncated, or is not a checkpoint ({error})") from error
         found = f"it names {', '.join(sorted(names)[:5])}" if names else "it is not a checkpoint of plain tensors"

@@ -10,9 +10,10 @@ from monai.inferers import SimpleInferer, SliceInferer, SlidingWindowInferer, Sl
 from torch import nn
 
 from edcp.errors import blamed_on
+from edcp.networks.described import described
 from edcp.networks.importers.bundle.config import build, components, origin_of, require_trust
 from edcp.networks.importers.bundle.transforms import Transforms
-from edcp.networks.importers.origin import Choices, described, plain_names
+from edcp.networks.importers.origin import Choices, plain_names
 from edcp.networks.importers.weights import fill, find_weights, read_checkpoint
 from edcp.preprocessing import Preprocessing
 from edcp.tasks import Task, Windows

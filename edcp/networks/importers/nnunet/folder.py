@@ -7,10 +7,11 @@ from typing import Any
 from torch import nn
 
 from edcp.errors import blamed_on
+from edcp.networks.described import described
 from edcp.networks.ensemble import Ensemble
 from edcp.networks.importers.nnunet.plans import Plans, build, network_builder
 from edcp.networks.importers.nnunet.postprocessing import read_postprocessing
-from edcp.networks.importers.origin import Choices, Origin, described
+from edcp.networks.importers.origin import Choices, Origin
 from edcp.networks.importers.weights import fill, find_weights, read_checkpoint
 
 # The rest of dataset.json may name people and the training cases' files.
