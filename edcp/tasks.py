@@ -4,7 +4,16 @@ import re
 from pathlib import Path
 from typing import Annotated, Literal, Self
 
-from pydantic import BeforeValidator, Field, NonNegativeInt, PositiveInt, ValidationError, model_validator
+from pydantic import (
+    AfterValidator,
+    BeforeValidator,
+    Field,
+    NonNegativeInt,
+    PositiveInt,
+    TypeAdapter,
+    ValidationError,
+    model_validator,
+)
 
 from edcp.errors import InputError
 from edcp.preprocessing import Preprocessing
@@ -112,6 +121,21 @@ class Task(Settings):
         return self
 
 
+def _in_the_right_units(task: Task) -> Task:
+    settings = task.preprocessing
+    if settings.percentile <= 1:
+        raise ValueError(f"percentile runs to 100: for {settings.percentile:g}, write {100 * settings.percentile:g}")
+    if settings.clip_top >= 0.5:
+        raise ValueError("clip_top is the share that is clipped: for the top 2%, write 0.02")
+    # Hounsfield units stay as they are, but have no colours.
+    if settings.layout == "picture" and settings.mean and 1 < min(settings.mean) < max(settings.mean):
+        raise ValueError("mean and std refer to colours from 0 to 1: divide both by 255")
+    return task
+
+
+# A model file's task is not held to this, since its network was trained on whatever the task said.
+WrittenTask = Annotated[Task, AfterValidator(_in_the_right_units)]
+
 TUMOUR_REGIONS = {"WT": (1, 2, 4), "TC": (1, 4), "ET": (4,)}
 TASKS = {
     "fundus": Task(
@@ -147,7 +171,7 @@ def load_task(name: str | Path) -> Task:
     if not Path(name).is_file():
         raise InputError(f"the task '{name}' is neither a YAML file nor one of: {', '.join(TASKS)}")
     try:
-        return Task.model_validate(read_yaml(Path(name), "regions: {liver: [1]}"))
+        return TypeAdapter(WrittenTask).validate_python(read_yaml(Path(name), "regions: {liver: [1]}"))
     except ValidationError as error:
         problems = (f"{'.'.join(map(str, problem['loc'])) or 'task'}: {problem['msg']}" for problem in error.errors())
         raise InputError(f"{name}: {'; '.join(problems)}") from error

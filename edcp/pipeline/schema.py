@@ -10,7 +10,7 @@ from edcp.datasets.sources.source import Source
 from edcp.evaluation.experiments import Experiment, Several
 from edcp.evaluation.settings import Name, Row
 from edcp.settings import Settings
-from edcp.tasks import Task
+from edcp.tasks import WrittenTask
 from edcp.training.settings import Training, require_trainable
 
 LISTS_OF_ROWS = ("rows", "once")
@@ -26,7 +26,7 @@ class GroupedRow(Row):
 
 
 class TaskConfig(Settings):
-    task: Task
+    task: WrittenTask
     data: Several[Name]
     split: Split = Split()
     training: Training = Training()

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from edcp.errors import blamed_on
+from edcp.errors import InputError, blamed_on
 from edcp.files import files_under
 from edcp.imaging.channels import stacked
 from edcp.imaging.formats.analyze import header_of
@@ -15,6 +15,11 @@ from edcp.imaging.scan import Scan
 from edcp.imaging.single_slice import for_layout
 from edcp.segmenting.left_out import LeftOut
 from edcp.segmenting.strays import HOUSEKEEPING, is_side_file, why_not_a_file, why_unknown
+
+FRAGMENT = (
+    "these slices go on where others in the folder end, but differ in series UID, patient ID or grid; "
+    "if they are one scan, make those agree, and if not, give each scan a folder"
+)
 
 
 @dataclass(frozen=True, slots=True)
@@ -44,6 +49,8 @@ class Input:
 
     def read(self, layout: str) -> Scan:
         parts = (self, *self.channels)
+        if layout != "picture" and any(part.series and part.series.is_fragment for part in parts):
+            raise InputError(f"{self.path}: {FRAGMENT}")
         scans = [for_layout(read_scan(part.path, part.series), layout) for part in parts]
         return stacked(scans, [part.path for part in parts])
 

@@ -140,3 +140,13 @@ def test_white_is_never_past_the_top_of_the_type(tmp_path, kind):
     tifffile.imwrite(tmp_path / "a.tif", (shares * np.iinfo(kind).max).astype(kind))
     scan = read_scan(tmp_path / "a.tif")
     np.testing.assert_allclose(scan.array / scan.full_scale, shares, atol=0.01)
+
+
+@pytest.mark.parametrize("photometric", ["minisblack", "miniswhite"])
+@pytest.mark.parametrize(("black", "steps"), [(-128, 255), (0, 127)])
+def test_signed_bytes_run_from_black_to_white(tmp_path, photometric, black, steps):
+    shown = GREY / 255
+    stored = np.rint((shown if photometric == "minisblack" else 1 - shown) * steps + black).astype(np.int8)
+    tifffile.imwrite(tmp_path / "a.tif", stored, photometric=photometric)
+    scan = read_scan(tmp_path / "a.tif")
+    np.testing.assert_allclose((scan.array - scan.black) / (scan.full_scale - scan.black), shown, atol=0.004)

@@ -60,3 +60,17 @@ def test_a_lone_label_needs_no_brackets_and_preprocessing_has_its_defaults(tmp_p
     (tmp_path / "task.yaml").write_text("regions: {liver: 1}")
     task = load_task(str(tmp_path / "task.yaml"))
     assert (task.regions, task.preprocessing.layout) == ({"liver": (1,)}, "picture")
+
+
+@pytest.mark.parametrize(
+    ("preprocessing", "advice"),
+    [
+        ({"intensity": "percentile", "percentile": 0.995}, "write 99.5"),
+        ({"clip_top": 0.98}, "write 0.02"),
+        ({"intensity": "mean-std", "mean": [123.7, 116.3, 103.5], "std": [58.4, 57.1, 57.4]}, "divide both by 255"),
+    ],
+)
+def test_a_value_in_the_wrong_unit_is_refused(tmp_path, preprocessing, advice):
+    (tmp_path / "task.yaml").write_text(yaml.safe_dump(LIVER | {"preprocessing": preprocessing}))
+    with pytest.raises(InputError, match=advice):
+        load_task(tmp_path / "task.yaml")

@@ -1,4 +1,7 @@
+import os
 import shutil
+import subprocess
+import sys
 import unicodedata
 from dataclasses import replace
 
@@ -100,3 +103,10 @@ def test_two_series_of_a_folder_never_share_a_mask(tmp_path):
         ByList(listing).pair(items, Outputs(), LeftOut())
     listing.write_text("image,mask\ns/ct/2-2,t/ct.png\n")
     assert list(ByList(listing).pair(items, Outputs(), LeftOut()).values()) == [None, mask]
+
+
+def test_a_listed_name_is_found_in_an_ascii_locale(tmp_path):
+    (tmp_path / "é.png").touch()
+    script = r"import pathlib, edcp.datasets.manifests.table as t; t.cell_path('\xe9.png', pathlib.Path(FOLDER)).stat()"
+    ascii_only = os.environ | {"LC_ALL": "C", "PYTHONUTF8": "0"}
+    subprocess.run([sys.executable, "-c", script.replace("FOLDER", repr(str(tmp_path)))], env=ascii_only, check=True)

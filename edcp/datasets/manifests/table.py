@@ -39,8 +39,11 @@ def read_table(path: Path, required: Sequence[str]) -> list[tuple[int, dict[str,
 def cell_path(cell: str, folder: Path) -> Path:
     """An accent in a file's name may be stored as part of its letter or, as macOS does, apart from it."""
     text = cell.replace("\\", "/")
-    spellings = () if text.isascii() else (text, *(unicodedata.normalize(form, text) for form in ("NFC", "NFD")))
-    return folder / next((name for name in spellings if os.access(folder / name, os.F_OK)), text)
+    if text.isascii():
+        return folder / text
+    spellings = (text, *(unicodedata.normalize(form, text) for form in ("NFC", "NFD")))
+    paths = [folder / os.fsdecode(name.encode()) for name in spellings]
+    return next((path for path in paths if os.access(path, os.F_OK)), paths[0])
 
 
 def _text(path: Path) -> str:

@@ -1,4 +1,7 @@
-"""TIFF of more than 8 bits. Pillow cuts its colour to 8, leaves white-is-zero inverted, and opens few floats."""
+"""TIFF that is signed or has more than 8 bits.
+
+Pillow drops a byte's sign, cuts colour to 8 bits, leaves white-is-zero inverted, and opens few floats.
+"""
 
 from pathlib import Path
 
@@ -21,7 +24,8 @@ def read_deep_tiff(path: Path, as_mask: bool) -> tuple[Scan, int] | None:
             if page.imagedepth > 1 or any(not other.aspage().subfiletype for other in file.pages[1:]):
                 raise ValueError("a TIFF of several pages is not one picture; save a volume as NIfTI")
             bits = int(np.max(page.bitspersample))
-            if bits <= 8 or page.photometric not in (*GREYS, PHOTOMETRIC.RGB):
+            is_signed_byte = page.dtype == np.int8 and not as_mask
+            if (bits <= 8 and not is_signed_byte) or page.photometric not in (*GREYS, PHOTOMETRIC.RGB):
                 return None
             require_within_limit((page.imagelength, page.imagewidth))
             if page.samplesperpixel > 4 or page.dtype is None or page.dtype.kind not in "iuf":
@@ -35,11 +39,16 @@ def read_deep_tiff(path: Path, as_mask: bool) -> tuple[Scan, int] | None:
     if "S" in page.axes:
         array = unstretched(np.moveaxis(array, page.axes.index("S"), -1))
     white = _stated_white(array, bits, int(np.max(highest)))
+    black = 0
+    if is_signed_byte:
+        # As in DICOM, most signed pictures leave their negative half unused.
+        black, white = -128 if array.min() < -127 / 16 else 0, 127
+        array = array.astype(np.int16)
     if page.photometric == PHOTOMETRIC.MINISWHITE and not as_mask:
         white = white or white_of(array)
         grey = np.atleast_3d(array)[..., 0]
-        np.subtract(array.dtype.type(white), grey, out=grey)
-    return Scan(array, white=white), orientation
+        np.subtract(array.dtype.type(black + white), grey, out=grey)
+    return Scan(array, white=white, black=black), orientation
 
 
 def _stated_white(array: np.ndarray, bits: int, highest: int) -> float | None:

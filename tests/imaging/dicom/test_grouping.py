@@ -17,7 +17,7 @@ NO_SCANS = {
     "segmentation": slices(PLANES[:1], kind=uid.SegmentationStorage)[0],
     "dose grid": slices(PLANES[:1], kind=uid.RTDoseStorage)[0],
     "private": image(None, "1.3.12.2.1107.5.9.1"),
-    "no position": image(PLANES[0]),
+    "no position": image(PLANES[0], ImageType=["DERIVED", "SECONDARY"]),
     "saved screen": image(PLANES[0], SCREEN, Modality="CT", SeriesInstanceUID="9", ImageType=["", "", "SCREEN SAVE"]),
     "dose screen": image(PLANES[0], SCREEN, Modality="CT", SeriesInstanceUID="9", SeriesDescription="Dose Report"),
 }

@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 from PIL import Image
 
+from edcp.errors import InputError
 from edcp.imaging.geometry import oriented_shape, whole_box
 from edcp.imaging.preprocess import network_input
 from edcp.imaging.read import read_mask, read_scan
@@ -49,6 +50,7 @@ STORAGES = {
     "signed throughout": image(TWELVE.astype(np.int16) - 2048, RADIOGRAPH, bits=12),
     "negative slope": image(4095 - TWELVE, RADIOGRAPH, bits=12, RescaleSlope=-1, RescaleIntercept=4095),
     "inverted": image(4095 - TWELVE, RADIOGRAPH, "MONOCHROME1", bits=12),
+    "inverted, said twice": image(4095 - TWELVE, RADIOGRAPH, "MONOCHROME1", bits=12, PresentationLUTShape="INVERSE"),
     "signed": image(TWELVE.astype(np.int16), RADIOGRAPH, bits=13),
     "table": with_table(),
     "palette of bytes": palette(np.arange(256)),
@@ -99,3 +101,11 @@ def test_tissue_and_labels_are_never_taken_for_padding(tmp_path, reader, values,
     file = image(pixels)
     file.add_new("PixelPaddingValue", "US", padding)
     assert np.array_equal(reader(*save([file], tmp_path)).array, pixels)
+
+
+def test_a_contradiction_about_black_is_refused_unless_the_values_have_a_unit(tmp_path):
+    [path] = save([image(TWELVE, RADIOGRAPH, bits=12, PresentationLUTShape="INVERSE")], tmp_path)
+    with pytest.raises(InputError, match="INVERSE"):
+        read_scan(path)
+    save(slices(PLANES, PresentationLUTShape="INVERSE"), tmp_path)
+    assert np.array_equal(read_scan(tmp_path).array.T, PLANES)

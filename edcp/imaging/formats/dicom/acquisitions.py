@@ -11,7 +11,8 @@ from edcp.imaging.formats.dicom.frames import Frame
 from edcp.imaging.formats.dicom.stacking import SAME_PLACE_MM, heights_of, is_even
 
 T = TypeVar("T")
-SAME_GRID = 1e-3
+# Some writers round to two decimals, and not alike in every slice.
+SAME_DIRECTION, SAME_SPACING_SHARE = 0.011, 0.005
 CROWDED_SHARE_OF_THICKNESS = 0.75
 _turn = attrgetter("turn")
 OVER_THE_SAME_SLICES = ("echo", "b", "time")
@@ -38,11 +39,15 @@ def split(items: Iterable[T], key: Callable[[T], Hashable]) -> list[list[T]]:
     return list(groups.values())
 
 
+def is_same_grid(one: Frame, other: Frame) -> bool:
+    allowed = [*[SAME_DIRECTION] * 6, *(SAME_SPACING_SHARE * side for side in one.grid[6:8]), 0, 0]
+    return all(abs(first - second) <= most for first, second, most in zip(one.grid, other.grid, allowed, strict=True))
+
+
 def _by_grid(frames: Sequence[Frame]) -> list[list[Frame]]:
     stacks: list[list[Frame]] = []
     for same in split(frames, lambda frame: frame.grid):
-        near = (stack for stack in stacks if np.abs(np.subtract(stack[0].grid, same[0].grid)).max() <= SAME_GRID)
-        if stack := next(near, None):
+        if stack := next((stack for stack in stacks if is_same_grid(stack[0], same[0])), None):
             stack.extend(same)
         else:
             stacks.append(same)

@@ -15,6 +15,7 @@ class Series:
 
     `part` tells apart the scans of one UID or file, such as "echo-2". It suits a file name, and is mostly empty.
     `frames` holds, for each file, the frames that belong to the scan. Reading a series with a `fault` raises it.
+    One that `is_fragment` seems to be only part of a volume, whose other slices are in other scans of its folder.
     """
 
     files: tuple[Path, ...]
@@ -22,6 +23,7 @@ class Series:
     part: str = ""
     frames: tuple[tuple[int, ...], ...] = ()
     fault: str = ""
+    is_fragment: bool = False
 
     @property
     def path(self) -> Path:

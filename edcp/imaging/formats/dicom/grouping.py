@@ -8,12 +8,14 @@ from pathlib import Path
 from edcp.imaging.formats.dicom.acquisitions import Volume, split, volumes_of
 from edcp.imaging.formats.dicom.damage import Neighbours
 from edcp.imaging.formats.dicom.files import Series, SetAside
+from edcp.imaging.formats.dicom.fragments import Piece, fragments_among
 from edcp.imaging.formats.dicom.frames import Frame
 from edcp.imaging.formats.dicom.headers import LOCALIZER
 from edcp.imaging.formats.dicom.survey import File, survey
 
 LOCALIZER_NAMES = re.compile(r"locali[sz]|scout|survey|\bloc\b", re.IGNORECASE)
 DAMAGED = "may be a slice of this series"
+UNPLACED = "it lacks a position, an orientation or a pixel spacing"
 MOSAIC = "a Siemens mosaic tiles its slices in one image, and is not read; convert it to NIfTI with dcm2niix"
 
 
@@ -46,11 +48,26 @@ def _group_folder(paths: list[Path]) -> Iterator[Series | SetAside]:
             if file.aside.is_fault:
                 fault = f"{file.path.name} {DAMAGED}, but {file.aside.reason}"
                 faults |= dict.fromkeys([file.uid] if file.uid else neighbours.series_around(file.path), fault)
+    series = []
     for members in split(sound, lambda file: file.uid):
         for item in _group_series(members):
-            if isinstance(item, Series) and item.uid in faults:
-                item = replace(item, fault=faults[item.uid])
-            yield item
+            if isinstance(item, SetAside):
+                yield item
+            else:
+                series.append(replace(item, fault=faults.get(item.uid, item.fault)))
+    yield from _with_fragments_marked(series, {file.path: file for file in sound})
+
+
+def _with_fragments_marked(series: list[Series], files: dict[Path, File]) -> list[Series]:
+    pieces = {}
+    for place, one in enumerate(series):
+        held = zip(one.files, one.frames, strict=False)
+        frames = [files[path].frames[index] for path, indices in held for index in indices]
+        if frames and frames[0].position:
+            pieces[place] = Piece(files[one.files[0]].uid, frames)
+    places = list(pieces)
+    fragments = {places[index] for index in fragments_among(list(pieces.values()))}
+    return [replace(one, is_fragment=place in fragments) for place, one in enumerate(series)]
 
 
 def _joined(same: list[Series]) -> Iterable[Series | SetAside]:
@@ -69,8 +86,11 @@ def _joined(same: list[Series]) -> Iterable[Series | SetAside]:
     joined = list(_group_series(files))
     if not any(isinstance(item, Series) and len({path.parent for path in item.files}) > 1 for item in joined):
         return same
-    fault = next((one.fault for one in same if DAMAGED in one.fault), "")
-    return [replace(item, fault=fault) if fault and isinstance(item, Series) else item for item in joined]
+    return _spoiled(joined, next((one.fault for one in same if DAMAGED in one.fault), ""))
+
+
+def _spoiled(items: Iterable[Series | SetAside], fault: str) -> list[Series | SetAside]:
+    return [replace(item, fault=fault) if fault and isinstance(item, Series) else item for item in items]
 
 
 def _group_series(files: list[File]) -> Iterator[Series | SetAside]:
@@ -80,6 +100,8 @@ def _group_series(files: list[File]) -> Iterator[Series | SetAside]:
         return
     placed: list[Frame] = []
     has_slices = sum(bool(frame.position) for file in files for frame in file.frames) > 1
+    kinds = {file.kind for file in files if any(frame.position for frame in file.frames)}
+    fault = ""
     originals: dict[tuple[object, ...], Path] = {}
     for file in files:
         first = file.frames[0]
@@ -89,13 +111,16 @@ def _group_series(files: list[File]) -> Iterator[Series | SetAside]:
                 placed += file.frames
             else:
                 yield SetAside(file.path, f"a copy of {original.name}")
+        elif has_slices and file.kind in kinds:
+            fault = f"{file.path.name} {DAMAGED}, but {UNPLACED}"
+            yield SetAside(file.path, UNPLACED, is_fault=True)
         elif has_slices:
             yield SetAside(file.path, "it has no position in the patient, unlike the slices of its series")
         else:
             for frame in file.frames:
                 yield _as_series(Volume([frame], (f"frame-{frame.index + 1}",) * (len(file.frames) > 1)), "")
     if placed:
-        yield from _group_slices(placed, uid, files[0].description)
+        yield from _spoiled(_group_slices(placed, uid, files[0].description), fault)
 
 
 def _group_slices(frames: list[Frame], uid: str, description: str) -> Iterator[Series | SetAside]:

@@ -69,6 +69,11 @@ def _grey(stored: np.ndarray, tags: Tags, is_picture: bool) -> Plane:
     header = tags.header
     plane = Plane(_rescaled(stored, tags), _padding(stored, header))
     is_inverted = header.PhotometricInterpretation == "MONOCHROME1"
+    if header.get("PresentationLUTShape") == "INVERSE" and not is_inverted and not _has_unit(tags):
+        raise ValueError(
+            "MONOCHROME2 and the PresentationLUTShape INVERSE disagree on whether low values are black; "
+            "set the shape to IDENTITY if they are, or else PhotometricInterpretation to MONOCHROME1"
+        )
     if stored.dtype.kind == "f":
         plane.values = -plane.values if is_inverted else plane.values
     elif (is_picture or is_inverted) and not _has_unit(tags):

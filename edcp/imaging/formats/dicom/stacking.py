@@ -44,11 +44,18 @@ def stack(frames: Sequence[Frame]) -> tuple[np.ndarray, np.ndarray]:
         axis, (planes, start, step) = _axis(frames, heights), _even_planes(heights)
         order = order[planes]
     require_within_limit((int(first.grid[9]), int(first.grid[8]), len(order)))
-    along_row, along_column, (between_rows, between_columns) = np.split(np.array(first.grid[:8]), [3, 6])
+    along_row, along_column, (between_rows, between_columns) = np.split(_usual_grid(frames), [3, 6])
     origin = first.position + axis * (start - heights[0])
     affine = np.eye(4)
     affine[:3] = np.column_stack([along_row * between_columns, along_column * between_rows, axis * step, origin])
     return order, LPS_TO_RAS @ affine
+
+
+def _usual_grid(frames: Sequence[Frame]) -> np.ndarray:
+    """The directions and spacings, without what rounding did to single slices or to the directions' lengths."""
+    grid = np.median([frame.grid[:8] for frame in frames], axis=0)
+    grid[:6] /= np.linalg.norm(grid[:6].reshape(2, 3), axis=1).repeat(3)
+    return grid
 
 
 def _axis(frames: Sequence[Frame], heights: np.ndarray) -> np.ndarray:

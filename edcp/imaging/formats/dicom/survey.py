@@ -8,19 +8,20 @@ from pydicom import Dataset
 from edcp.errors import InputError, blamed_on
 from edcp.imaging.formats.dicom.files import SetAside, first_bytes, is_blank
 from edcp.imaging.formats.dicom.frames import Frame, frames_of
-from edcp.imaging.formats.dicom.headers import has_pixels, is_mosaic, open_file, why_no_scan
+from edcp.imaging.formats.dicom.headers import has_pixels, is_mosaic, open_file, why_no_scan, words
 
 SERIES_UID_TAG = 0x0020000E
 
 
 @dataclass(slots=True)
 class File:
-    """`uid` names its series, and is '' where the file is too damaged for that."""
+    """`uid` names its series, and is '' where the file is too damaged for that. Slices of one scan share a `kind`."""
 
     path: Path
     uid: str = ""
     instance: str = ""
     description: str = ""
+    kind: tuple[object, ...] = ()
     frames: list[Frame] = field(default_factory=list)
     aside: SetAside | None = None
     is_blank: bool = False
@@ -50,4 +51,5 @@ def _describe(file: File, header: Dataset) -> None:
         raise ValueError("the file is truncated or holds no image")
     else:
         file.frames, file.is_mosaic = frames_of(file.path, header), is_mosaic(header)
+        file.kind = (header.get("SOPClassUID"), header.Rows, header.Columns, *words(header.get("ImageType")))
         file.instance, file.description = str(header.get("SOPInstanceUID") or ""), str(header.get("SeriesDescription"))
