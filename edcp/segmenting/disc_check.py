@@ -13,6 +13,7 @@ RADIUS, VESSEL_WIDTH = 24, 7
 CORE, INSIDE, OUTSIDE, REACH = 0.6, 0.8, 1.15, 1.7
 SECTORS = 8
 MIN_VESSEL_DEPTH = 0.02
+MIN_RETINA, MIN_RETINA_SHARE = 0.15, 0.45
 # With vessels that run as a disc's usually do, it must be this much brighter; with fewer running outward, far more.
 USUAL_OUTWARD_SHARE, MIN_CONTRAST, OUTWARD_WEIGHT = 0.7, 0.15, 3
 
@@ -42,6 +43,10 @@ def shows_disc(picture: np.ndarray, marked: np.ndarray) -> bool:
         return False
     grey = scipy.ndimage.grey_closing(red_and_green(colours), VESSEL_WIDTH)
     lit = scipy.ndimage.minimum_filter(grey, VESSEL_WIDTH + 2) > 0.2 * grey[distance < INSIDE].mean()
+    # Writing on black is bright and crossed by dark lines too, but no retina lies round it.
+    around = grey[(distance > OUTSIDE) & (distance < REACH)]
+    if around.size and np.mean(around > MIN_RETINA * grey[distance < INSIDE].mean()) < MIN_RETINA_SHARE:
+        return False
     outward = _outward_share(vessels, down, across, lit & (distance > CORE) & (distance < REACH))
     contrast = _contrast(grey, distance, np.arctan2(down, across))
     return contrast > MIN_CONTRAST * math.exp(OUTWARD_WEIGHT * (USUAL_OUTWARD_SHARE - outward))

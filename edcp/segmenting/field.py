@@ -11,6 +11,7 @@ from edcp.imaging.scan import Scan
 SIDE = 384
 # Shares of the brightness of the middle. The corners of real frames are under 0.1, and of dim crops over 0.35.
 BLACK_SHARE, SURROUND_TOLERANCE = 0.25, 0.06
+BLANK_TOLERANCE = 0.01
 # How much a stroke of writing stands out, and how bright a label is, in shares of the retina's brightness.
 STROKE_CONTRAST, LABEL_BRIGHTNESS = 0.6, 1.5
 
@@ -22,14 +23,48 @@ def surround_of(picture: np.ndarray) -> np.ndarray | None:
     rows, columns = np.maximum(1, np.array(colours.shape[:2]) // 14)
     corners = np.stack([colours[::down, ::across][:rows, :columns] for down in (1, -1) for across in (1, -1)])
     colour = np.median(corners, axis=(0, 1, 2))
-    lit = np.median(colours[len(colours) // 4 : len(colours) * 3 // 4 + 1].mean(axis=-1))
-    is_black = colour.mean() < BLACK_SHARE * lit
-    # A camera's black has noise, but a painted surround has none, and unlike retina it is bright or has no hue.
-    is_paint = colour.mean() > lit or (len(colour) > 1 and np.ptp(colour) < SURROUND_TOLERANCE * lit)
-    tolerance = SURROUND_TOLERANCE * lit / (1 if is_black else 3)
-    # Any corner may carry writing.
-    shares = (np.abs(corners - colour).mean(axis=-1) < tolerance).mean(axis=(1, 2))
-    return colour if (is_black or is_paint) and np.sort(shares)[1] > 0.5 else None
+    middle = _middle(colours, colour)
+    if _corners_in(colour, corners, middle) >= 3:
+        return colour
+    # A screenshot has a panel or a bar over one side of the camera's black.
+    dark, *_, light = sorted(np.median(corners, axis=(1, 2)), key=np.mean)
+    is_pair = dark.mean() < BLACK_SHARE * np.median(middle.mean(axis=-1)) < light.mean() and _is_no_retina(
+        light, middle
+    )
+    return dark if is_pair and _corners_in(dark, corners, middle) == _corners_in(light, corners, middle) == 2 else None
+
+
+def _middle(colours: np.ndarray, corner: np.ndarray) -> np.ndarray:
+    """The pixels of the middle rows; or, where those are mostly blank, as on a page, all that are not."""
+    pixels = colours.reshape(-1, len(corner))
+    middle = slice(len(pixels) // 4, len(pixels) * 3 // 4 + 1)
+    differs = np.abs(pixels - corner).mean(axis=-1) > BLANK_TOLERANCE * pixels.max()
+    is_blank = differs[middle].mean() < 0.6 and np.ptp(corner) < SURROUND_TOLERANCE * pixels.max()
+    return pixels[differs] if is_blank and differs.any() else pixels[middle]
+
+
+def _corners_in(colour: np.ndarray, corners: np.ndarray, middle: np.ndarray) -> int:
+    """How many have this colour, if it may be a surround's. Any of them may carry writing."""
+    lit = np.median(middle.mean(axis=-1))
+    # A camera's black and scanned paper have noise. Paint that could pass for retina must have none.
+    if colour.mean() < BLACK_SHARE * lit:
+        tolerance = SURROUND_TOLERANCE * lit
+    elif _is_no_retina(colour, middle):
+        tolerance = SURROUND_TOLERANCE * max(lit, colour.mean()) / 2
+    elif colour.mean() > lit:
+        tolerance = SURROUND_TOLERANCE * lit / 3
+    else:
+        return 0
+    return int(np.sum((np.abs(corners - colour).mean(axis=-1) < tolerance).mean(axis=(1, 2)) > 0.5))
+
+
+def _is_no_retina(colour: np.ndarray, middle: np.ndarray) -> bool:
+    """It has no hue, or is green or blue beside a red retina."""
+    if len(colour) == 1:
+        return False
+    retina = np.median(middle, axis=0)
+    is_grey = np.ptp(colour) < SURROUND_TOLERANCE * max(retina.mean(), colour.mean())
+    return bool(is_grey or (retina.argmax() == 0 and colour[0] < colour.max() / 2))
 
 
 def thumbnail(picture: np.ndarray, side: int) -> np.ndarray:

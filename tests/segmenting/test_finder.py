@@ -64,6 +64,26 @@ def test_writing_and_the_surround_do_not_move_the_crop(surround, ink):
     assert crop[..., 2].max() < 100
 
 
+@pytest.mark.parametrize(
+    ("colour", "margins", "noise", "in_corners"),
+    [
+        ((10, 20, 110), 20, 0, True),
+        ((0, 90, 90), 20, 0, True),
+        ((238, 236, 230), 20, 5, True),
+        ((255, 255, 255), ((100, 620), (70, 70)), 0, False),
+        ((200, 200, 200), ((0, 0), (250, 0)), 0, False),
+    ],
+    ids=["navy", "teal", "scanned paper", "on a page", "beside a panel"],
+)
+def test_a_frame_is_found_in_what_it_was_set_in(colour, margins, noise, in_corners):
+    clean, margins = frame(600, (0.55, 0.25), 0.15), np.broadcast_to(margins, (2, 2))
+    kept = np.pad(clean.any(axis=-1) | (not in_corners), margins)[..., None]
+    ground = np.random.default_rng(0).normal(colour, noise, (*kept.shape[:2], 3)).clip(0, 255).astype(np.uint8)
+    box, _ = found(np.where(kept, np.pad(clean, [*margins, (0, 0)]), ground))
+    np.testing.assert_allclose(box_centre(box) - margins[:, 0], box_centre(found(clean)[0]), atol=5)
+    np.testing.assert_allclose(box_sides(box), box_sides(found(clean)[0]), rtol=0.15)
+
+
 def spoked(disc_radius, brightness=80, depth=0.3):
     """Retina up to the corners, with a central disc from which vessels run, and the disc's labels."""
     down, across = np.mgrid[-200:200, -200:200] / disc_radius
@@ -89,6 +109,7 @@ def test_only_a_disc_has_a_ratio():
     noise = np.random.default_rng(0).integers(0, 256, picture.shape, np.uint8)
     for other in (spoked(60, brightness=0)[0], spoked(60, depth=0)[0], noise, picture * 0):
         assert ratio(other, labels) is None
+    assert ratio(picture * (labels > 0)[..., None], labels) is None
     assert ratio(picture, np.roll(labels, 120, axis=0)) is None and ratio(picture, labels * 0) is None
 
 
