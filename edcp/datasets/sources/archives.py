@@ -23,6 +23,7 @@ MAX_BYTES = 200 * 10**9
 MAX_FILES = 200_000
 MAX_DEPTH = 4
 MAX_BYTES_IN_MEMORY = 2**27
+MAX_TAR_PADDING = 2**24
 DAMAGE = (zipfile.BadZipFile, tarfile.TarError, zlib.error, lzma.LZMAError, EOFError, RuntimeError)
 
 
@@ -94,9 +95,10 @@ def unpack(archives: Mapping[Path, Path], root: Path, apart: bool = False) -> No
     def extract(archive: PurePath, content: IO[bytes], folder: Path, depth: int) -> None:
         with _members(archive, content, allowance, depth) as members:
             for member in members:
-                target = folder / member.name
-                if target.exists():
-                    target = folder / own_folder(archive) / member.name
+                place, target = folder, folder / member.name
+                while target.exists():
+                    place /= own_folder(archive) or "_"
+                    target = place / member.name
                 nested = is_archive(target)
                 with writing(target), tempfile.TemporaryFile(dir=root) if nested else target.open("wb") as file:
                     file.writelines(_chunks(archive, member))
@@ -142,10 +144,20 @@ def _members(archive: PurePath, content: IO[bytes], allowance: Allowance, depth:
                 files = (info for info in tar if not info.isdir())
                 members = (Member(info.name, info.size, info.isreg(), partial(tar.extractfile, info)) for info in files)
                 yield allowance.admitted(archive, members)
+                _require_end(archive, tar)
         else:
             with zipfile.ZipFile(content) as zipped:
                 members = (_zip_member(zipped, info) for info in zipped.infolist() if not info.is_dir())
                 yield list(allowance.admitted(archive, members))
+
+
+def _require_end(archive: PurePath, tar: tarfile.TarFile) -> None:
+    """tarfile takes a cut or damaged header for the end, and stops before the checksum of a compressed stream."""
+    with _unpacking(archive, (*DAMAGE, OSError)):
+        assert tar.fileobj is not None
+        rest = tar.fileobj.read(MAX_TAR_PADDING)
+        if not tar.getmembers() or not rest or rest.strip(b"\0"):
+            raise tarfile.ReadError("it does not end as a tar archive does")
 
 
 def _zip_member(zipped: zipfile.ZipFile, info: zipfile.ZipInfo) -> Member:
