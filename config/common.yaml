@@ -14,6 +14,7 @@ rows:
   edcp: {method: edcp}
   edcp-warm-up: {method: edcp, options: {warm_up: true}}
   edcp-plus: {method: edcp-plus}
+  edcp-plus-thorough: {method: edcp-plus, options: {thorough: true}, group: thorough}
 
   # Table 4: the prompt alone, then with alignment, then decomposed. `edcp` adds the gate.
   prompt: {method: edcp, options: {decomposed: false, alignment: false, gate: false}, group: ablation}
@@ -21,13 +22,11 @@ rows:
   prompt+alignment+decomposition: {method: edcp, options: {gate: false}, group: ablation}
 
   # edcp-plus with one part taken out.
-  plus-no-balance: {method: edcp-plus, options: {balance: false}, group: plus-pictures}
-  plus-no-statistics: {method: edcp-plus, options: {picture_depth: 0}, group: plus-pictures}
-  plus-all-layers: {method: edcp-plus, options: {picture_depth: 1}, group: plus-pictures}
-  plus-whole-share: {method: edcp-plus, options: {picture_share: 1}, group: plus-pictures}
-  plus-no-reversal: {method: edcp-plus, options: {reverse: false}, group: plus-volumes}
-  plus-no-volume-statistics: {method: edcp-plus, options: {gate: 1000}, group: plus-volumes}
-  plus-no-gate: {method: edcp-plus, options: {gate: 0, reversal_gate: 0}, group: plus-volumes}
+  plus-no-statistics: {method: edcp-plus, options: {statistics: false}, group: plus-parts}
+  plus-no-tones: {method: edcp-plus, options: {tones: false}, group: plus-parts}
+  plus-no-zooms: {method: edcp-plus, options: {zooms: false}, group: plus-parts}
+  plus-no-teaching: {method: edcp-plus, options: {steps: 0}, group: plus-parts}
+  plus-no-judge: {method: edcp-plus, options: {temperature: 1000}, group: plus-parts}
 
   rate-0.001: {method: edcp, options: {rate: 0.001}, group: sensitivity}
   rate-0.1: {method: edcp, options: {rate: 0.1}, group: sensitivity}
@@ -45,7 +44,7 @@ rows:
   vptta-tuned: {method: vptta, sweep: {learning_rate: [0.005, 0.01, 0.05, 0.1]}, group: tuned}
   grata-tuned: {method: grata, sweep: {learning_rate: [1e-6, 1e-5, 1e-4, 1e-3]}, group: tuned}
   edcp-tuned: {method: edcp, sweep: {rate: [0.001, 0.01], learning_rate: [0.005, 0.05]}, group: tuned}
-  edcp-plus-tuned: {method: edcp-plus, sweep: {picture_depth: [0.17, 0.25], balance: [false, true]}, group: tuned}
+  edcp-plus-tuned: {method: edcp-plus, sweep: {consensus: [0.5, 1], temperature: [0.02, 0.05]}, group: tuned}
 
 experiments:
   main: {rows: [methods]}

@@ -20,7 +20,7 @@ tasks:
         show: [table1, gain, distances, orders, harm, detection, timeline]
       cost: {rows: [source, tent, cotta, sar, vptta, edcp, edcp-plus], sources: [A], show: [table5]}
       ablation: {rows: [source, ablation, edcp], sources: [A], show: [table4]}
-      plus-ablation: {rows: [source, plus-pictures, edcp-plus], sources: [A], show: [settings]}
+      plus-ablation: {rows: [source, plus-no-statistics, edcp-plus], sources: [A], show: [settings]}
       sensitivity: {rows: [edcp, rate-0.1, bank-5, threshold-0.99], sources: [A], show: [settings]}
       rounds: {rows: [source, tent, edcp, edcp-plus], sources: [A], rounds: 5, show: [figure3, forgetting]}
       recipes: {rows: [source, edcp, edcp-plus], sources: [A], recipes: [plain, strong], show: [recipes]}

@@ -22,7 +22,7 @@ tasks:
       main: {show: [table1, gain, distances, orders, harm, detection, timeline, table5]}
       recipes: {rows: [methods], recipes: [plain, strong], orders: [paper, own], show: [recipes, harm]}
       ablation: {rows: [source, ablation, edcp], show: [table4, efficiency]}
-      plus-ablation: {rows: [source, plus-pictures, edcp-plus], orders: [paper, own], show: [settings, harm]}
+      plus-ablation: {rows: [source, plus-parts, edcp-plus], orders: [paper, own], show: [settings, harm]}
       sensitivity: {rows: [edcp, sensitivity], show: [settings]}
       rounds: {rows: [source, tent, vptta, edcp, edcp-plus], rounds: 5, show: [figure3, forgetting]}
       tuned: {rows: [source, tuned], show: [dice, gain]}
@@ -35,7 +35,7 @@ tasks:
     experiments:
       main: {rows: [methods, for-slices], show: [table2, gain, distances, orders, harm, detection, timeline]}
       recipes: {rows: [methods, for-slices], recipes: [plain, strong], orders: [paper, own], show: [recipes, harm]}
-      plus-ablation: {rows: [source, plus-volumes, edcp-plus], orders: [paper, own], show: [settings, harm]}
+      plus-ablation: {rows: [source, plus-parts, edcp-plus], orders: [paper, own], show: [settings, harm]}
       tuned: {rows: [source, norm-volume-tuned], show: [gain]}
       example: {rows: [edcp], show: [figure4]}
 

@@ -18,7 +18,7 @@ training: {steps: 600, batch_size: 8, learning_rate: 5e-3}
 
 experiments:
   main:
-    rows: [source, norm, norm-all, views, intent, tent, cotta, sar, vptta, grata, edcp, edcp-plus]
+    rows: [source, norm, norm-all, views, intent, tent, cotta, sar, vptta, grata, edcp, edcp-plus, edcp-plus-thorough]
     orders: [paper, own]
     show: [summary, dice, gain, harm]
   rounds: {rows: [source, edcp-plus], rounds: 5, show: [forgetting]}
@@ -81,7 +81,7 @@ tasks:
     variant_of: cardiac
     task: {network: small-unet, norm: instance, preprocessing: {intensity: z-score, per_channel: true}}
     experiments:
-      main: {recipes: [moderate], rows: [source, views, tent, cotta, sar, vptta, grata, edcp, edcp-plus]}
+      main: {recipes: [moderate], rows: [source, views, tent, cotta, sar, vptta, grata, edcp, edcp-plus, edcp-plus-thorough]}
       rounds: {recipes: [moderate]}
       mixed: {recipes: [moderate]}
   polyps-instance: {<<: *instance, variant_of: polyps}

@@ -10,8 +10,11 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from edcp.adaptation.layers import Layer
 from edcp.adaptation.method import State
+from edcp.adaptation.statistics import Noting
 
+SIGNATURE_LAYERS = 7
 WINDOW = 48  # signatures kept
 FEWEST_EARLIER = 3
 RIDGE = 0.01
@@ -39,6 +42,18 @@ def start_watching() -> State:
         "in domain": torch.tensor(0),
         "new domain": torch.tensor(False),
     }
+
+
+def signature_layers(layers: list[Layer]) -> int:
+    return min(SIGNATURE_LAYERS, max(1, round(len(layers) / 4)))
+
+
+def watched(state: State, early: Noting, sample: Tensor, threshold: float) -> State:
+    """A case's signature is how strongly each early channel responds: this tells cameras and scanners apart."""
+    if not early.seen:
+        return state
+    signature = (torch.cat([variance for _, variance in early.seen.values()]) + 1e-5).log().nan_to_num(0, 0, 0).cpu()
+    return watch(state, signature, threshold, PICTURES if sample.ndim == 4 and len(sample) == 1 else VOLUMES)
 
 
 def watch(state: State, signature: Tensor, threshold: float, caution: Caution) -> State:
