@@ -105,7 +105,7 @@ def one_volume(name, shape, repeats, method, gain):
 
 
 def volumes(_, slices=155, side=144, repeats=3):
-    # A dimmer volume is shifted, so edcp-plus tries it as it is and reversed.
+    # A dimmer volume is shifted, so edcp-plus corrects it.
     trials = {"source": ("source", 1), "edcp-plus": ("edcp-plus", 1), "edcp-plus when shifted": ("edcp-plus", 0.25)}
     lines = [
         f"{name} {label} {apart(one_volume, name, shape, repeats, *trial)}"

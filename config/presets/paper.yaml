@@ -28,14 +28,14 @@ tasks:
     data: [fundus]
     experiments:
       main: {rows: [methods, tuned], orders: [paper, own], seeds: [0], show: [dice, gain, harm]}
-      plus-ablation: {rows: [source, plus-pictures, edcp-plus], orders: [paper, own], show: [settings, harm]}
+      plus-ablation: {rows: [source, plus-parts, edcp-plus], orders: [paper, own], show: [settings, harm]}
 
   # Leak-free: other patients than the network trained on, every slice, Dice by volume.
   brats:
     experiments:
       main: {rows: [methods, for-slices], orders: [paper, own], show: [table2, gain, distances, harm, timeline]}
       example: {rows: [edcp], show: [figure4]}
-      plus-ablation: {rows: [source, plus-volumes, edcp-plus], orders: [paper, own], show: [settings, harm]}
+      plus-ablation: {rows: [source, plus-parts, edcp-plus], orders: [paper, own], show: [settings, harm]}
 
   # The authors' protocol, for comparing with their Table 2.
   brats-published:

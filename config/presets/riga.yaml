@@ -15,4 +15,4 @@ tasks:
         seeds: [0, 1, 2]
         paired: true
         show: [dice, gain, distances, orders, harm, detection, timeline, efficiency, figure4]
-      plus-ablation: {rows: [source, plus-pictures, edcp-plus], sources: [BinRushed, Magrabia], show: [settings]}
+      plus-ablation: {rows: [source, plus-parts, edcp-plus], sources: [BinRushed, Magrabia], show: [settings]}

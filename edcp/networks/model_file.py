@@ -20,7 +20,7 @@ from edcp.networks.described import Described, carried_task, described
 from edcp.networks.importers.kinds import rebuild
 from edcp.networks.importers.origin import Choices, Origin, construct
 from edcp.networks.importers.weights import fill
-from edcp.tasks import TUMOUR_REGIONS, Task, load_task
+from edcp.tasks import Task, load_task
 
 VERSION = 2
 # A module's name cannot be empty, so no weight's name begins with a dot.
@@ -123,10 +123,10 @@ def _opened(path: Path) -> Iterator[tuple[dict[str, Any], Task, safe_open]]:
 def _first_task(header: dict[str, Any]) -> dict[str, Any]:
     """Version 1 trained every 2D network on mirror images, and let a grey volume fill the default three channels.
 
-    Its percentiles took 0 for the background. BraTS's background is 0, so there it may as well be found.
+    Its percentiles took 0 for the background.
     """
     task, preprocessing = header["task"], header["task"]["preprocessing"]
-    if preprocessing["intensity"] == "percentile" and list(task["regions"]) != list(TUMOUR_REGIONS):
+    if preprocessing["intensity"] == "percentile":
         preprocessing["from_zero"] = True
     if preprocessing["layout"] == "volume":
         grey = {"repeat_grey": True} if preprocessing["channels"] == 3 else {}

@@ -145,4 +145,4 @@ def test_deeplab(deeplab, method, device):
     assert logits.shape == (1, 3, 21, 27) and logits.isfinite().all()
     if method == "source":
         assert_close(logits, deeplab(image)["out"])
-    assert adapter.updates == (method in ("edcp", "tent", "cotta", "vptta", "grata")) or method == "sar"
+    assert adapter.updates == (method in ("edcp", "edcp-plus", "tent", "cotta", "vptta", "grata")) or method == "sar"

@@ -78,6 +78,16 @@ def test_a_state_of_version_2_goes_on_even_if_saved_again_before_any_image(metho
     assert_same([second(stream(4)[2:]), third(stream(4)[2:])], [expected] * 2)
 
 
+def test_an_earlier_edcp_plus_starts_afresh_with_its_counts():
+    adapter, fresh = adapt(tiny(), "edcp-plus"), adapt(tiny(), "edcp-plus")
+    adapter(stream(2))
+    state, passes = as_version_2(adapter.state_dict()), adapter.forward_passes
+    header = json.loads(bytes(state["header"].tolist())) | {"options": {"gate": 0.5, "activation": "softmax"}}
+    adapter.load_state_dict(state | {"header": torch.tensor(list(json.dumps(header).encode()), dtype=torch.uint8)})
+    assert adapter.forward_passes == passes
+    assert_same(adapter(stream(2)), fresh(stream(2)))
+
+
 def test_a_single_output_is_a_sigmoid_whether_or_not_that_was_said():
     model = tiny()
     model.head = torch.nn.Conv2d(8, 1, 1)

@@ -132,9 +132,9 @@ def test_a_model_files_digest_is_that_of_its_bytes(path):
     assert model_digest(path, edcp.load_model(path, construct)) == hashlib.sha256(path.read_bytes()).hexdigest()
 
 
-@pytest.mark.parametrize(("regions", "from_zero"), [({"liver": [1]}, True), (TASKS["brats"].regions, False)])
-def test_version_1_keeps_the_zero_of_its_percentiles(tmp_path, regions, from_zero):
+@pytest.mark.parametrize("regions", [{"liver": [1]}, TASKS["brats"].regions])
+def test_version_1_keeps_the_zero_of_its_percentiles(tmp_path, regions):
     preprocessing = {"layout": "slices", "channels": 3, "size": [8, 8], "intensity": "percentile"}
     header = {"version": 1, "architecture": "mine:Tiny", "task": {"regions": regions, "preprocessing": preprocessing}}
     (tmp_path / "old").write_bytes(save(tiny().state_dict(), {"edcp": json.dumps(header)}))
-    assert model_file.task_of(tmp_path / "old").preprocessing.from_zero == from_zero
+    assert model_file.task_of(tmp_path / "old").preprocessing.from_zero

@@ -71,7 +71,11 @@ def test_wide_gives_each_task_both_kinds_of_network_on_the_same_cases(load):
         assert (batch.task.norm, instance.task.norm) == ("batch", "instance")
         assert (batch.data, batch.split) == (instance.data, instance.split)
         assert batch.experiments["main"].sources == instance.experiments["main"].sources
-        assert set(instance.experiments["main"].rows) == set(batch.experiments["main"].rows) - {"norm", "norm-all"}
+        assert set(instance.experiments["main"].rows) == set(batch.experiments["main"].rows) - {
+            "norm",
+            "norm-all",
+            "intent",
+        }
     assert not tasks["abdomen"].task.mirror
 
 
