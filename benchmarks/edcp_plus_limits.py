@@ -29,13 +29,15 @@ def model_of(task, source):
     return edcp.load_model(path)
 
 
-def cases(task, domain, choose=lambda names, split: split["report"]):
+def cases(task, domain, part="report", inside=True):
+    """Those of one part of the split, or else all the others."""
     folder = Path("data/wide/processed", task)
+    listed = read_split(folder / "splits" / f"{domain}.json")[part]
     with CaseStore(folder / f"{domain}.h5") as store:
-        names = choose(store.names, read_split(folder / "splits" / f"{domain}.json"))
         return [
             (torch.from_numpy(store.images(name)), torch.from_numpy(store.labels(name)), store.spacing(name))
-            for name in names
+            for name in store.names
+            if (name in listed) == inside
         ]
 
 
@@ -68,9 +70,7 @@ def false_findings(kind):
                     for images, labels, _ in brains
                 ]
                 found.append(np.mean(voxels * np.prod([case[2] for case in brains], 1)[:, None] / 1000, 0).round(1))
-            print(
-                f"  {source}, {where}: ml in healthy brains and in tumour-free slices: source {found[0]}, plus {found[1]}"
-            )
+            print(f"  {source}, {where}: ml in [healthy brains, tumour-free slices]: {found[0]}, plus {found[1]}")
 
 
 def mean_dice(adapter, stream):
@@ -81,11 +81,7 @@ def mean_dice(adapter, stream):
 def long_stream(kind):
     task, others = f"polyps{kind}", ("ClinicDB", "ColonDB")
     model, reported = model_of(task, "Kvasir"), [case for domain in others for case in cases(task, domain)]
-    rest = [
-        case
-        for domain in others
-        for case in cases(task, domain, lambda names, split: [n for n in names if n not in split["report"]])
-    ]
+    rest = [case for domain in others for case in cases(task, domain, inside=False)]
     late = edcp.adapt(model, "edcp-plus")
     mean_dice(late, rest)
     scores = [mean_dice(adapter, reported) for adapter in (edcp.adapt(model), edcp.adapt(model, "edcp-plus"), late)]
@@ -95,13 +91,7 @@ def long_stream(kind):
 def cost(kind):
     for task, source, other in COSTED:
         for domain in (source, other):
-            unseen = cases(
-                task + kind,
-                domain,
-                lambda names, split, own=domain == source: [n for n in names if not own or n not in split["train"]][
-                    :100
-                ],
-            )
+            unseen = cases(task + kind, domain, "train" if domain == source else "tune", inside=False)[:100]
             seconds, passes = [], []
             for method in ("source", "edcp-plus"):
                 adapter = edcp.adapt(model_of(task + kind, source), method)
