@@ -15,7 +15,7 @@ from edcp.methods.parts.corrections import corrections
 from edcp.methods.parts.student import taught
 from edcp.methods.parts.tones import levels_of
 from edcp.methods.parts.trainable import Trainable
-from edcp.methods.parts.trials import Blend, Trials
+from edcp.methods.parts.trials import Blend, Trial, Trials
 
 HINT = 0.02  # where the model gives no pixel this probability, a finding would be the correction's invention
 
@@ -59,32 +59,38 @@ class EdcpPlus(Method):
         pixels = self.trials.pixels(plain.probabilities)
         look = memory.look_of(sample, levels, judge.sureness(pixels))
         advice = None if self.thorough else memory.advice(state, look, self.radius)
-        notes = {"new_domain": bool(state["new domain"]), "studied": False}
+        notes: dict[str, float | bool | str] = {"new_domain": bool(state["new domain"]), "studied": False}
         if not pixels.max() > HINT or (advice and advice.change < self.tolerance):
             return Lesson(state, logits=logits, notes=notes | {"done": "nothing"})
+        learned = memory.student_for(state, look, self.radius)
         if advice:
-            blend = self.trials.best_against_plain(self.known(state, levels), sample, plain, advice.merits)
+            blend = self.trials.best_against_plain(self.known(levels, learned), sample, plain, advice.merits)
         else:
-            blend = self.trials.every(self.known(state, levels), sample, plain)
-            change = judge.change(pixels, self.trials.pixels(blend.probabilities))
-            state = memory.remembered(state, look, blend.merits, change)
-            if self.student and change >= self.tolerance:
-                state = self.after_teaching(self.student, state, sample, levels, blend)
-                blend = self.trials.every(self.known(state, levels), sample, plain) if self.thorough else blend
-        notes |= {"studied": not advice}
-        return Lesson(
-            state, blend.found, self.trials.as_logits(blend.probabilities), not advice, notes | {"done": blend.words}
-        )
+            state, blend = self.studied(state, sample, plain, levels, look, learned)
+        notes = notes | {"studied": not advice, "done": blend.words}
+        return Lesson(state, blend.found, self.trials.as_logits(blend.probabilities), not advice, notes)
 
     def predict(self, known: State, images: Tensor) -> Tensor:
         return self.trials.again(known, images)
 
-    def known(self, state: State, levels: Tensor) -> State:
-        return {"levels": levels} | ({"student": state["learned"]} if self.student and state["steps"] > 0 else {})
+    def studied(
+        self, state: State, sample: Tensor, plain: Trial, levels: Tensor, look: Tensor, learned: Tensor | None
+    ) -> tuple[State, Blend]:
+        blend = first = self.trials.every(self.known(levels, learned), sample, plain)
+        change = judge.change(*(self.trials.pixels(each.probabilities) for each in (plain, blend)))
+        if self.student:
+            state = state | {"learned": self.student.source if learned is None else learned.to(sample.device)}
+        if self.student and change >= self.tolerance:
+            masks = (self.trials.of_regions(blend.probabilities) > 0.5).float()
+            # Two steps for each picture or slice: more would teach it one picture by heart.
+            for _ in range(min(self.steps, 2 * sample[:, 0, ..., 0, 0].numel())):
+                state = taught(self.student, state, sample, masks, levels, self.random, self.learning_rate)
+            if self.thorough:
+                blend = self.trials.every(self.known(levels, state["learned"]), sample, plain)
+        return memory.remembered(state, look, first.merits, change), blend
 
-    def after_teaching(self, student: Trainable, state: State, sample: Tensor, levels: Tensor, blend: Blend) -> State:
-        """Two steps for each picture or slice, up to the limit: more would teach it one picture by heart."""
-        masks = (self.trials.of_regions(blend.probabilities) > 0.5).float()
-        for _ in range(min(self.steps, 2 * sample[:, 0, ..., 0, 0].numel())):
-            state = taught(student, state, sample, masks, levels, self.random, self.learning_rate)
-        return state
+    def known(self, levels: Tensor, learned: Tensor | None) -> State:
+        """Weights that are still the model's are left out, since its fused back end is faster."""
+        if learned is None or not self.student or learned.to(levels.device).equal(self.student.source):
+            return {"levels": levels}
+        return {"levels": levels, "student": learned.to(levels.device)}

@@ -8,8 +8,9 @@ from torch.nn.functional import avg_pool2d
 
 from edcp.adaptation.method import State
 
-MOST_CASES = 256
+MOST_CASES = 96
 NEIGHBOURS = 3
+REACH = 3.5  # in radii: how far what was taught on a case carries
 ROUGHNESS_WEIGHT, DOUBT_WEIGHT = 0.3, 0.2
 # Each study widens the radius by this share, and that fades with each case: studies come in bursts, and stay rare.
 WIDENING, FADING = 0.25, 0.98
@@ -34,7 +35,13 @@ def look_of(sample: Tensor, levels: Tensor, sureness: Tensor) -> Tensor:
 
 
 def start_memory() -> State:
-    return {"looks": torch.zeros(0), "merits": torch.zeros(0), "changes": torch.zeros(0), "widening": torch.zeros(())}
+    return {
+        "looks": torch.zeros(0),
+        "merits": torch.zeros(0),
+        "changes": torch.zeros(0),
+        "students": torch.zeros(0),
+        "widening": torch.zeros(()),
+    }
 
 
 def advice(state: State, look: Tensor, radius: float) -> Advice | None:
@@ -47,11 +54,20 @@ def advice(state: State, look: Tensor, radius: float) -> Advice | None:
     return Advice(state["merits"][nearest].mean(0), float(state["changes"][nearest].mean()))
 
 
+def student_for(state: State, look: Tensor, radius: float) -> Tensor | None:
+    """The latest weights among the nearest studied cases, so that each domain goes on from its own."""
+    if not state["students"].numel():
+        return None
+    distances, nearest = (state["looks"] - look).norm(dim=1).topk(min(NEIGHBOURS, len(state["looks"])), largest=False)
+    within = nearest[distances <= REACH * radius]
+    return state["students"][within.max()] if len(within) else None
+
+
 def faded(state: State) -> State:
     return state | {"widening": state["widening"] * FADING}
 
 
 def remembered(state: State, look: Tensor, merits: Tensor, change: Tensor) -> State:
-    rows = {"looks": look, "merits": merits, "changes": change}
+    rows = {"looks": look, "merits": merits, "changes": change, "students": state.get("learned", look[:0])}
     added = {name: torch.cat([state[name], row.cpu()[None]])[-MOST_CASES:] for name, row in rows.items()}
     return state | added | {"widening": state["widening"] + WIDENING}
