@@ -46,7 +46,7 @@ def healthy(images, labels):
     half = images.shape[-1] // 2
     if labels[..., :half].count_nonzero() > labels[..., half:].count_nonzero():
         images, labels = images.flip(-1), labels.flip(-1)
-    kept = images[..., :half][~labels[..., :half].flatten(1).any(1)]
+    kept = images[..., :half][labels[..., :half].flatten(1).amax(1) == 0]
     brain = torch.cat([kept, kept.flip(-1)], -1)
     return (
         (brain - brain.mean()) / brain.std()
@@ -65,7 +65,7 @@ def false_findings(kind):
                 voxels = [
                     [
                         int(whole.regions(healthy(images, labels), True).any(1).sum()),
-                        int(sliced.regions(images, True).any(1)[~labels.flatten(1).any(1)].sum()),
+                        int(sliced.regions(images, True).any(1)[labels.flatten(1).amax(1) == 0].sum()),
                     ]
                     for images, labels, _ in brains
                 ]

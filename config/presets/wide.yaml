@@ -23,6 +23,7 @@ experiments:
     show: [summary, dice, gain, harm]
   rounds: {rows: [source, edcp-plus], rounds: 5, show: [forgetting]}
   mixed: {rows: [source, edcp-plus], orders: [paper, mixed], show: [orders]}
+  parts: {rows: [source, plus-parts, edcp-plus], show: [gain]}
 
 tasks:
   cardiac:
@@ -32,7 +33,7 @@ tasks:
       network: small-unet
       preprocessing: {layout: slices, channels: 1, size: [96, 96], slice_step: 2, intensity: percentile}
     split: {max_tune: 8, max_report: 8}
-    experiments: {main: &hearts {sources: [MnMs_B, bSSFP]}, rounds: *hearts, mixed: *hearts}
+    experiments: {main: &hearts {sources: [MnMs_B, bSSFP]}, rounds: *hearts, mixed: *hearts, parts: *hearts}
 
   polyps:
     task:
@@ -41,7 +42,7 @@ tasks:
       mirror: [0, 1]
       preprocessing: {size: [64, 64]}
     training: {steps: 1200}
-    experiments: {main: &colons {sources: [Kvasir, ClinicDB]}, rounds: *colons, mixed: *colons}
+    experiments: {main: &colons {sources: [Kvasir, ClinicDB]}, rounds: *colons, mixed: *colons, parts: *colons}
 
   lungs:
     task:
@@ -50,7 +51,7 @@ tasks:
       mirror: [1]
       preprocessing: {channels: 1, size: [96, 96]}
     training: {steps: 300}
-    experiments: {main: &chests {sources: [Montgomery, JSRT]}, rounds: *chests, mixed: *chests}
+    experiments: {main: &chests {sources: [Montgomery, JSRT]}, rounds: *chests, mixed: *chests, parts: *chests}
 
   # The one task in 3D. Left and right differ, so nothing is mirrored.
   abdomen:
@@ -69,12 +70,12 @@ tasks:
       preprocessing: {size: [64, 64], crop: centre, crop_side: 192, slice_step: 8}
     split: {train: 7, tune: 3, report: 5}
     training: {steps: 800}
-    experiments: {main: &brains {sources: [T2, FLAIR]}, rounds: *brains, mixed: *brains}
+    experiments: {main: &brains {sources: [T2, FLAIR]}, rounds: *brains, mixed: *brains, parts: *brains}
 
   fundus:
     task: {preprocessing: {size: [96, 96]}}
     training: {steps: 200, learning_rate: 1e-3}
-    experiments: {main: &eyes {sources: [A, B]}, rounds: *eyes, mixed: *eyes}
+    experiments: {main: &eyes {sources: [A, B]}, rounds: *eyes, mixed: *eyes, parts: *eyes}
 
   # The same six with InstanceNorm, z-scores and nnU-Net's changes of appearance. `norm` has no statistics to swap here.
   cardiac-instance: &instance
@@ -84,6 +85,7 @@ tasks:
       main: {recipes: [moderate], rows: [source, views, tent, cotta, sar, vptta, grata, edcp, edcp-plus, edcp-plus-thorough]}
       rounds: {recipes: [moderate]}
       mixed: {recipes: [moderate]}
+      parts: {recipes: [moderate]}
   polyps-instance: {<<: *instance, variant_of: polyps}
   lungs-instance: {<<: *instance, variant_of: lungs}
   abdomen-instance: {<<: *instance, variant_of: abdomen}

@@ -5,6 +5,7 @@ from torch import Tensor
 from torch.nn.functional import interpolate
 
 from edcp.adaptation.method import State, variable
+from edcp.adaptation.parts import at_once
 from edcp.adaptation.statistics import as_written
 from edcp.methods.parts.adam import adam
 from edcp.methods.parts.tones import with_gamma
@@ -20,7 +21,7 @@ def taught(
     model: Trainable, state: State, sample: Tensor, masks: Tensor, levels: Tensor, random: torch.Generator, rate: float
 ) -> State:
     """The state after one step of Adam on the Dice loss."""
-    chosen = torch.randperm(len(sample), generator=random)[:BATCH]
+    chosen = torch.randperm(len(sample), generator=random)[: min(BATCH, at_once(sample))]
     zoom, turn, gamma = (2 * torch.rand(3, len(chosen), generator=random) - 1).to(sample.device)
     motion = (LOG_ZOOM * zoom).exp(), TURN * turn
     images, target = warped(sample[chosen], *motion), warped(masks[chosen], *motion)
