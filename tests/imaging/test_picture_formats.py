@@ -3,6 +3,7 @@
 import imagecodecs
 import numpy as np
 import pytest
+import SimpleITK
 import tifffile
 from PIL import Image, ImageOps
 
@@ -150,3 +151,18 @@ def test_signed_bytes_run_from_black_to_white(tmp_path, photometric, black, step
     tifffile.imwrite(tmp_path / "a.tif", stored, photometric=photometric)
     scan = read_scan(tmp_path / "a.tif")
     np.testing.assert_allclose((scan.array - scan.black) / (scan.full_scale - scan.black), shown, atol=0.004)
+
+
+@pytest.mark.parametrize("kind", [np.uint8, np.uint16])
+def test_the_stacks_of_itk_and_imagej_are_not_taken_for_their_first_page(tmp_path, kind):
+    stack = np.stack([GREY] * 5).astype(kind)
+    SimpleITK.WriteImage(SimpleITK.GetImageFromArray(stack), tmp_path / "itk.tif")
+    tifffile.imwrite(tmp_path / "imagej.tif", stack, imagej=True, truncate=True)
+    for name in ("itk.tif", "imagej.tif"):
+        with pytest.raises(InputError, match="several pages"):
+            read_scan(tmp_path / name)
+
+
+def test_a_page_split_off_an_imagej_stack_is_a_picture(tmp_path):
+    Image.fromarray(GREY).save(tmp_path / "a.tif", description="ImageJ=1.54f\nimages=50\nslices=50\n")
+    np.testing.assert_array_equal(read_scan(tmp_path / "a.tif").array, GREY)

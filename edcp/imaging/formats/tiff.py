@@ -6,7 +6,7 @@ Pillow drops a byte's sign, cuts colour to 8 bits, leaves white-is-zero inverted
 from pathlib import Path
 
 import numpy as np
-from tifffile import PHOTOMETRIC, TiffFile, TiffFileError
+from tifffile import FILETYPE, PHOTOMETRIC, TiffFile, TiffFileError
 
 from edcp.imaging.scan import Scan, require_within_limit
 from edcp.imaging.values import unstretched, white_of
@@ -21,7 +21,7 @@ def read_deep_tiff(path: Path, as_mask: bool) -> tuple[Scan, int] | None:
             if not file.pages:
                 raise TiffFileError("no page")
             page = file.pages.first
-            if page.imagedepth > 1 or any(not other.aspage().subfiletype for other in file.pages[1:]):
+            if _is_stack(file):
                 raise ValueError("a TIFF of several pages is not one picture; save a volume as NIfTI")
             bits = int(np.max(page.bitspersample))
             is_signed_byte = page.dtype == np.int8 and not as_mask
@@ -49,6 +49,15 @@ def read_deep_tiff(path: Path, as_mask: bool) -> tuple[Scan, int] | None:
         grey = np.atleast_3d(array)[..., 0]
         np.subtract(array.dtype.type(black + white), grey, out=grey)
     return Scan(array, white=white, black=black), orientation
+
+
+def _is_stack(file: TiffFile) -> bool:
+    """ITK and document scanners mark each page as a page. ImageJ lists only the first of a large stack."""
+    page, images = file.pages.first, (file.imagej_metadata or {}).get("images", 1)
+    # A page that was split off a stack may keep the stack's description.
+    if page.imagedepth > 1 or page.nbytes < images * page.nbytes <= file.filehandle.size:
+        return True
+    return any(not other.aspage().subfiletype & (FILETYPE.REDUCEDIMAGE | FILETYPE.MASK) for other in file.pages[1:])
 
 
 def _stated_white(array: np.ndarray, bits: int, highest: int) -> float | None:
