@@ -41,6 +41,16 @@ def test_an_index_a_copy_and_an_empty_note_are_no_faults(tmp_path):
     np.testing.assert_array_equal(planes_of(series), PLANES[:5])
 
 
+@pytest.mark.parametrize("keyword", ["EchoTime", "AcquisitionNumber", "PatientID"])
+def test_another_scan_that_reuses_the_uids_is_no_copy(tmp_path, keyword):
+    first, second = slices(**{keyword: "1"}), slices(**{keyword: "2"})
+    for one, other in zip(first, second, strict=True):
+        other.SOPInstanceUID = one.SOPInstanceUID
+    save(first + second, tmp_path)
+    series, aside = grouped(tmp_path)
+    assert ([len(one.files) for one in series], aside) == ([5, 5], {})
+
+
 def test_a_series_is_named_after_its_folder_and_a_single_file_after_itself(tmp_path):
     save(slices(EchoTime=2) + slices(EchoTime=4, first_number=6), tmp_path / "t1")
     save([image(PLANES[0]), *slices(PLANES[:1], SeriesInstanceUID="1.2.4")], tmp_path / "others", "eye{}.DCM")

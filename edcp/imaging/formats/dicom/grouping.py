@@ -105,7 +105,8 @@ def _group_series(files: list[File]) -> Iterator[Series | SetAside]:
     originals: dict[tuple[object, ...], Path] = {}
     for file in files:
         first = file.frames[0]
-        identity = (file.instance or file.path, first.position, first.turn)
+        # Anonymisers and scripts reuse an instance's UID, so that alone does not make a copy.
+        identity = (file.instance or file.path, first.position, first.turn, first.owner, *first.traits.values())
         if all(frame.position for frame in file.frames):
             if (original := originals.setdefault(identity, file.path)) == file.path:
                 placed += file.frames
