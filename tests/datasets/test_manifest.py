@@ -82,13 +82,20 @@ def groups(folder, columns, *cells, domains="AAAA"):
 HEADERS = (
     "patient|Patient ID|participant_id|PatientName|Patient's Name|MRN|subject|USUBJID|pat_no|NHS number|id_paciente|"
     "anon_patient_id|Medical Record Number|case_id|StudyInstanceUID|Patient #|eid|Name of patient|Patient study ID|"
-    "00100020|x00100010|(0010 0020)"
+    "00100020|x00100010|(0010 0020)|Patient Identification Number|bcr_patient_barcode|UHID|Med Rec No|"
+    "patient_id_new|Case Submitter ID"
 )
 
 
 @pytest.mark.parametrize("column", HEADERS.split("|"))
 def test_a_person_is_one_patient_under_any_header(tmp_path, column):
     assert groups(tmp_path, column, "x1", "x2", "x1", domains="AAB") == [0, 1, 0]
+
+
+@pytest.mark.parametrize("column", ["Subject Label", "Research ID", "MR Number", "Patient Initials"])
+def test_a_repeat_in_a_column_that_may_name_people_is_asked_about(tmp_path, column):
+    with pytest.raises(InputError, match="rename the column"):
+        groups(tmp_path, column, "x1", "x2", "x1")
 
 
 @pytest.mark.parametrize("column", ["patient_age", "PatientSex", "dept_id", "inpatient", "hospital_id", "site name"])

@@ -8,17 +8,20 @@ Row = dict[str, str]
 
 # These match a header's letters alone: `Patient ID`, `patient_id` and `(0010,0020) PatientID` are all "patientid".
 WHO = "(patient(en)?|paciente?|paziente|subject|sujet|participant|person|individual|volunteer|donor|proband|animal)s?"
-NUMBER = "(u?u?id(entifier)?|no|nr|num(ber|mer)?|code|key|ref|index|idx|pseudonym|hash)s?"
+NUMBER = (
+    "(u?u?id(entifier|entification(no|number)?)?|no|nr|num(ber|mer)?|(bar)?code|key|ref|index|idx|pseudonym|hash)s?"
+)
 MASKED = "(anon|pseudo|hash|deid|coded|orig)[a-z]*"
 PERSON = re.compile(
     rf"({MASKED})?({NUMBER}(of)?{WHO}|({WHO}|pat|pt|u?subj|sub)({NUMBER})?|[a-z]*{WHO}(study)?{NUMBER}"
     rf"|[a-z]*mrn({NUMBER})?|[per]id"
-    rf"|e?mpi|ssn|pseudonym|(medicalrecord|nhs|chi|chart|anon|pseudo){NUMBER}|hospital(no|number))({MASKED})?"
+    rf"|e?mpi|ssn|uhid|pseudonym|(med(ical)?rec(ord)?|nhs|chi|chart|anon|pseudo){NUMBER}|hospital(no|number))"
+    rf"({MASKED}|new|old)?"
 )
 # One case or examination is one person's, though a person may have several.
-VISIT = re.compile(rf"case{NUMBER}|accession({NUMBER})?|study(instance)?uid")
+VISIT = re.compile(rf"case(submitter)?{NUMBER}|accession({NUMBER})?|study(instance)?uid")
 NAME = re.compile(rf"({WHO}|pat|pt)name|name(of)?{WHO}|({WHO})?((full|first|last|given|family|sur|fore)name)")
-VAGUE = re.compile(rf"id|name|case|(study|record){NUMBER}")
+VAGUE = re.compile(rf"id|name|case|(study|record|research|mr){NUMBER}|{WHO}(label|initials)")
 # Some exports head a column with the DICOM tag alone.
 TAGS = {"00100010": "patientname", "00100020": "patientid", "00080050": "accession", "0020000d": "studyuid"}
 # Dashes, apostrophes, and marks that print as nothing.
