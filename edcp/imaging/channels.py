@@ -78,7 +78,7 @@ def stacked(scans: Sequence[Scan], paths: Sequence[Path]) -> Scan:
             except ValueError as error:
                 raise ValueError(f"does not lie on the grid of {paths[0]}; register and resample it first") from error
             for earlier, other in zip(channels, paths, strict=False):
-                if _equal(earlier, values) and values.any():
+                if is_copy(earlier, values):
                     raise ValueError(f"holds the same values as {other}, which is another channel of its case")
             channels.append(values)
     extents = tuple((scan.black, scan.full_scale) for scan in scans)
@@ -86,9 +86,10 @@ def stacked(scans: Sequence[Scan], paths: Sequence[Path]) -> Scan:
     return replace(scans[0], array=np.stack([values.T for values in channels]).T, extents=extents)
 
 
-def _equal(first: np.ndarray, second: np.ndarray) -> bool:
+def is_copy(first: np.ndarray, second: np.ndarray) -> bool:
+    """Blank channels stand for sequences that a case lacks, and are no copies."""
     middle = (..., first.shape[-1] // 2)
-    return np.array_equal(first[middle], second[middle]) and np.array_equal(first, second)
+    return np.array_equal(first[middle], second[middle]) and np.array_equal(first, second) and bool(first.any())
 
 
 def _endings(names: Sequence[str]) -> dict[str, int]:

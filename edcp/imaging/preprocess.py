@@ -2,13 +2,14 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import combinations
 from pathlib import Path
 
 import numpy as np
 from PIL import Image
 
 from edcp.errors import InputError, blamed_on
-from edcp.imaging.channels import read_channels
+from edcp.imaging.channels import is_copy, read_channels
 from edcp.imaging.geometry import Box, bounding_box, box_around, box_centre, box_sides, oriented, whole_box
 from edcp.imaging.grid import Grid
 from edcp.imaging.intensity import scale_intensities
@@ -70,6 +71,10 @@ def require_layout(scan: Scan, settings: Preprocessing) -> None:
         raise ValueError(
             f"the image has {count} channel{'s' * (count > 1)}, but the task takes {settings.channels}{advice}"
         )
+    if scan.is_volume:
+        for (one, first), (other, second) in combinations(zip(names, scan.channels, strict=False), 2):
+            if is_copy(first, second):
+                raise ValueError(f"its channels {one} and {other} hold the same values")
 
 
 def crop_box(shape: tuple[int, ...], settings: Preprocessing, labels: np.ndarray | None = None) -> Box:

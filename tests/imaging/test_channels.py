@@ -93,3 +93,11 @@ def test_one_channel_fills_only_a_network_made_for_grey_or_colour(settings, allo
     else:
         with pytest.raises(ValueError, match="has 1 channel, but"):
             require_layout(scan, Preprocessing(**settings))
+
+
+def test_one_file_that_holds_a_sequence_twice_is_refused_unless_both_are_blank():
+    settings = Preprocessing(layout="volume", size=(4, 4, 4), channel_names=("t1", "t2", "flair"))
+    values = np.random.default_rng(0).random((4, 4, 4, 2))
+    with pytest.raises(ValueError, match="t1 and flair hold the same values"):
+        require_layout(Scan(values[..., [0, 1, 0]], np.eye(4)), settings)
+    require_layout(Scan(values[..., [0, 1, 0]] * [0, 1, 0], np.eye(4)), settings)
