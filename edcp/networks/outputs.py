@@ -27,12 +27,6 @@ def confidence(logits: Tensor, activation: str) -> Tensor:
     return logits.softmax(1).amax(1, keepdim=True) if activation == "softmax" else logits.abs().sigmoid()
 
 
-def doubt(logits: Tensor, activation: str) -> Tensor:
-    """The mean probability of being wrong, over all that is predicted to lie in a region. NaN if nothing is."""
-    found = regions(logits, activation)
-    return ((1 - confidence(logits, activation)) * found).sum() / found.sum()
-
-
 def regions(logits: Tensor, activation: str) -> Tensor:
     """A mask for each region. Under softmax the first channel is the background, which is left out."""
     if activation == "sigmoid":

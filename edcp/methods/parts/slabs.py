@@ -11,7 +11,7 @@ from torch.autograd.function import once_differentiable
 # Output positions in one slab: on a CPU few enough to stay in cache, on a GPU enough to fill it.
 CPU_SLAB, GPU_SLAB = 2**15, 2**18
 
-Index = int | tuple[slice, ...]
+Index = tuple[slice, ...]
 Piece = tuple[Index, Sequence[Index]]
 """A part of the result, and the part of each tensor that it is made from."""
 
@@ -27,18 +27,14 @@ def by_slabs(slab: Callable[..., Tensor], shape: Sequence[int], source: Tensor, 
         ((whole, slice(top, top + height)), [(whole, slice(top, top + height + margin)), *[()] * len(shared)])
         for top in range(0, shape[1], height)
     ]
-    return piecewise(lambda place, *parts: slab(place[1], *parts), shape, source.dtype, pieces, source, *shared)
-
-
-def piecewise(
-    function: Callable[..., Tensor], shape: Sequence[int], dtype: torch.dtype, pieces: Sequence[Piece], *tensors: Tensor
-) -> Tensor:
-    """Each place of the result is `function(place, *parts of tensors)`. The backward pass computes each again."""
-    return _Piecewise.apply(function, shape, dtype, pieces, *tensors)
+    return _Piecewise.apply(lambda place, *parts: slab(place[1], *parts), shape, source.dtype, pieces, source, *shared)
 
 
 class _Piecewise(torch.autograd.Function):
-    """torch.utils.checkpoint leaves small objects between the pieces' blocks, and the heap grows by a gigabyte."""
+    """Each place of the result is `function(place, *parts of tensors)`. The backward pass computes each again.
+
+    torch.utils.checkpoint leaves small objects between the pieces' blocks, and the heap grows by a gigabyte.
+    """
 
     @staticmethod
     def forward(context: Any, *arguments: Any) -> Tensor:
