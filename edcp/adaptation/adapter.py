@@ -22,6 +22,8 @@ from edcp.networks import outputs
 from edcp.networks.copying import fingerprint, unwrapped
 from edcp.networks.described import carried_task
 from edcp.networks.returns import reading_of
+from edcp.quality.assessment import Assessment, assessed, unassessed
+from edcp.quality.tally import Tally
 
 
 def adapt(
@@ -50,17 +52,21 @@ def adapt(
     axes = getattr(task, "mirror", None) if mirror is None else tuple(mirror)
     with ordinary_tensors(chosen):
         network = Network(inner, chosen, choose_precision(precision, chosen), reading, axes)
-    return Adapter(network, fingerprint(inner), method, options, seed)
+    return Adapter(network, fingerprint(inner), method, options, seed, list(task.regions) if task else [])
 
 
 class Adapter:
     """Made by `adapt`."""
 
-    def __init__(self, network: Network, model: str, method: str, options: dict[str, Any], seed: int) -> None:
+    def __init__(
+        self, network: Network, model: str, method: str, options: dict[str, Any], seed: int, regions: list[str]
+    ) -> None:
         self.method, self.device, self.precision = method, network.device, network.precision or "float32"
         self._network, self._learner, self._seed = network, Learner(network, method, options), seed
         self.options = self._learner.options
         self._identity = saved_state.Identity(method, self.options, model, network.activation)
+        self._regions = regions
+        self._tallied: tuple[Tensor | None, Tally] | None = None
         self.reset()
 
     def __call__(self, images: Tensor) -> Tensor:
@@ -87,6 +93,12 @@ class Adapter:
             self._learner.meet(images)
             return self._learner.predict(images, lambda logits: logits.to(images.device))
 
+    def assess(self, logits: Tensor) -> None:
+        """After `learn` and `predict`: the last case's whole logits (N, K, *size), for its `quality`."""
+        with ordinary_tensors(self.device):
+            (tally := Tally(self.activation)).add(logits)
+        self._tallied = self._learner.last, tally
+
     def unadapted_regions(self, images: Tensor) -> Tensor:
         """The masks of the model as it was given. Nothing is learned."""
         with ordinary_tensors(self.device):
@@ -111,7 +123,12 @@ class Adapter:
     @property
     def notes(self) -> Notes:
         """What there is to say of the last case. The keys are always the same, and each names a column."""
-        return {"shift": self.shift, **self._said}
+        return {**self._assessment.notes, "shift": self.shift, **self._said}
+
+    @property
+    def quality(self) -> float:
+        """The last case's estimated Dice, from 0 to 1 and as a mean over the regions; NaN before its whole mask."""
+        return self._assessment.quality
 
     @property
     def shift(self) -> float:
@@ -174,8 +191,8 @@ class Adapter:
     def __deepcopy__(self, _: object) -> "Adapter":
         with ordinary_tensors(self.device):
             network = self._network.copy(self.precision)
-        twin = Adapter(network, self._identity.model, self.method, self.options, self._seed)
-        twin._identity = self._identity
+        twin = Adapter(network, self._identity.model, self.method, self.options, self._seed, self._regions)
+        twin._identity, twin._tallied = self._identity, self._tallied
         twin.load_state_dict(self.state_dict())
         lesson = twin._learner.lesson
         twin._learner.last, twin._learner.lesson = self._learner.last, lesson and lesson._replace(notes=self._said)
@@ -190,15 +207,31 @@ class Adapter:
         return self._learner.all_or_nothing()
 
     @property
+    def _assessment(self) -> Assessment:
+        """A tally holds only while its case is the last one learned from."""
+        if self._tallied is None or self._tallied[0] is not self._learner.last:
+            return unassessed(self._regions)
+        return assessed(self._tallied[1], self._regions)
+
+    @property
     def _said(self) -> Notes:
         lesson = self._learner.lesson
         return {"new_domain": False, **self._learner.build.notes, **(lesson.notes if lesson else {})}
 
     def _stream(self, images: Tensor, one_case: bool, deliver: Deliver) -> Tensor:
+        tally: Tally
+
+        def tallied(logits: Tensor) -> Tensor:
+            tally.add(logits)
+            return deliver(logits)
+
         def of_case(parts: Tensor) -> Tensor:
-            logits = self._learner.learn(parts, True)
-            return self._learner.predict(parts, deliver) if logits is None else deliver(logits)
+            nonlocal tally
+            tally, logits = Tally(self.activation), self._learner.learn(parts, True)
+            return self._learner.predict(parts, tallied) if logits is None else tallied(logits)
 
         with self.all_or_nothing():
             self._learner.meet(images)
-            return of_case(images) if one_case else joined(of_case, images, 1)
+            result = of_case(images) if one_case else joined(of_case, images, 1)
+        self._tallied = self._learner.last, tally
+        return result

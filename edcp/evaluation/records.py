@@ -24,7 +24,7 @@ Record = dict[str, str | float]
 
 
 def columns(regions: Iterable[str], notes: Iterable[str] = ()) -> list[str]:
-    """`notes` are the names of what the method says of each case."""
+    """`notes` are the names of what the adapter says of each case."""
     scores = [f"{metric}_{region}" for region in regions for metric in METRICS]
     return list(dict.fromkeys(["version", *TEXT_COLUMNS, *NUMBER_COLUMNS, *scores, *notes]))
 

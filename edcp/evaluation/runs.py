@@ -21,6 +21,7 @@ from edcp.files import file_digest
 from edcp.hardware import choose_device, choose_precision
 from edcp.inference import streaming
 from edcp.progress import progress
+from edcp.quality.assessment import unassessed
 
 
 class Work(NamedTuple):
@@ -58,7 +59,8 @@ def run(name: str, method: str, work: list[Work], inputs: Inputs, out: Path, cod
     streams = [stream for each in work for stream in each.streams]
     checkpoints = {model: file_digest(model)[:16] for model in {each.model for each in work}}
     with Feed(streams, inputs) as feed:
-        columns = records.columns(feed.task.regions, method_and_options(method, {})[0].notes)
+        notes = [*unassessed(list(feed.task.regions)).notes, *method_and_options(method, {})[0].notes]
+        columns = records.columns(feed.task.regions, notes)
         plan = [[checkpoints[each.model], each.options, [stream.name for stream in each.streams]] for each in work]
         key = resume_key([name, method, plan, columns, code], feed)
         with Journal(out, key, csv_line(columns)) as journal:

@@ -44,7 +44,9 @@ def as_trained(adapter: Adapter, images: Tensor, task: Task) -> Tensor:
     with adapter.all_or_nothing():
         adapter.learn(windows_of(images, task.windows))
         predict = partial(mirrored, adapter.predict, task.mirror if task.average_mirrors else ())
-        return in_windows(predict, images, task.windows) if task.windows else predict(images)
+        logits = in_windows(predict, images, task.windows) if task.windows else predict(images)
+        adapter.assess(logits)
+    return logits
 
 
 def predict(adapter: Adapter, images: np.ndarray, task: Task) -> Prediction:

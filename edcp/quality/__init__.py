@@ -1,0 +1,1 @@
+"""Estimating a mask's Dice from no labels, and saying which masks to look at."""
