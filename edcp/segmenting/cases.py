@@ -21,7 +21,7 @@ from edcp.segmenting.folder import OutputFolder
 from edcp.segmenting.inputs import Input, fingerprint
 from edcp.segmenting.ledger import Entry
 from edcp.segmenting.left_out import LeftOut
-from edcp.segmenting.measures import region_scores, region_sizes
+from edcp.segmenting.measures import RATIO_ERROR, REFERENCE_RATIO, ratio_scores, region_scores, region_sizes
 from edcp.segmenting.references import References
 from edcp.tasks import Task
 
@@ -107,6 +107,7 @@ class Steps:
         """Bring the overlay and scores of an earlier call's mask up to date. The network is not needed."""
         if self._reference(job) != job.entry.scored_against:
             scores = {"reference", *(f"{name}_{measure}" for name in self.task.regions for measure in MEASURES)}
+            scores |= {REFERENCE_RATIO, RATIO_ERROR}
             job.entry.row = {column: value for column, value in job.entry.row.items() if column not in scores}
             job.entry.scored_against = []
         if not self.lacks_extras(job):
@@ -136,6 +137,7 @@ class Steps:
                 self.left_out.problem(job.item.path, f"not scored: {error}")
             else:
                 job.entry.row |= {"reference": identity[0], **region_scores(labels, reference, scan, self.task)}
+                job.entry.row |= ratio_scores(job.entry.row, reference, self.task)
                 job.entry.scored_against = identity
         return job.entry
 

@@ -1,11 +1,17 @@
 """The numbers of the summary, all on the input's own grid."""
 
+from collections.abc import Mapping
+from typing import Any
+
 import numpy as np
 
 from edcp.imaging.masks import covered
 from edcp.imaging.scan import Scan
 from edcp.segmenting.disc_check import shows_disc
 from edcp.tasks import Task
+
+RATIO = "vertical_cup_to_disc_ratio"
+REFERENCE_RATIO, RATIO_ERROR = f"reference_{RATIO}", f"{RATIO}_error"
 
 
 def region_sizes(labels: np.ndarray, scan: Scan, task: Task) -> dict[str, float | int | None]:
@@ -18,7 +24,7 @@ def region_sizes(labels: np.ndarray, scan: Scan, task: Task) -> dict[str, float 
     if {"disc", "cup"} <= regions.keys():
         found = task.preprocessing.finder != "optic-disc" or shows_disc(scan.array, regions["disc"])
         disc = _height(regions["disc"]) if found else 0
-        sizes["vertical_cup_to_disc_ratio"] = _height(regions["cup"]) / disc if disc else None
+        sizes[RATIO] = _height(regions["cup"]) / disc if disc else None
     return sizes
 
 
@@ -31,6 +37,15 @@ def region_scores(labels: np.ndarray, reference: np.ndarray, scan: Scan, task: T
         for name, members in task.regions.items()
         for measure, value in score(covered(labels, members), covered(reference, members), spacing)._asdict().items()
     }
+
+
+def ratio_scores(sizes: Mapping[str, Any], reference: np.ndarray, task: Task) -> dict[str, float | None]:
+    """Where the `sizes` have a cup-to-disc ratio: the reference's, and by how much theirs is larger."""
+    if RATIO not in sizes:
+        return {}
+    disc, cup = (_height(covered(reference, task.regions[name])) for name in ("disc", "cup"))
+    error = sizes[RATIO] - cup / disc if disc and sizes[RATIO] is not None else None
+    return {REFERENCE_RATIO: cup / disc if disc else None, RATIO_ERROR: error}
 
 
 def _steps(scan: Scan) -> np.ndarray | None:

@@ -14,6 +14,7 @@ from edcp.segmenting.folder import OutputFolder
 from edcp.segmenting.inputs import absolute, fingerprint
 from edcp.segmenting.ledger import Entry
 from edcp.segmenting.left_out import LeftOut
+from edcp.segmenting.means import mean_lines
 
 SUMMARY, LEFT_OUT = "summary.csv", "left_out.csv"
 
@@ -40,13 +41,16 @@ def tables_written(folder: OutputFolder, left_out: LeftOut, covered: Sequence[Pa
     if left_out.omissions:
         lines.append(f"All that was left out is listed in {folder.path / LEFT_OUT}")
     if stale:
-        lines.append(f"Rows of {folder.path / SUMMARY} that no longer hold: {stale}; its column 'stale' says why")
+        lines.append(f"Rows of {folder.path / SUMMARY} that no longer hold: {len(stale)}; its column 'stale' says why")
     for line in lines:
         print(line, file=sys.stderr)
+    ours = (entry.row for entry in folder.ledger if entry.row.get("input") in left_out.taken and entry.key not in stale)
+    for line in mean_lines(ours):
+        print(line)
 
 
-def _write_summary(folder: OutputFolder) -> int:
-    """Returns how many of its rows are stale."""
+def _write_summary(folder: OutputFolder) -> dict[str, str]:
+    """Returns why rows are stale, by their entries' keys."""
     columns: dict[str, None] = {}
     stale = {}
     for entry in folder.ledger:
@@ -56,7 +60,7 @@ def _write_summary(folder: OutputFolder) -> int:
     if columns or (folder.path / SUMMARY).exists():
         rows = ([*map(entry.row.get, columns), stale.get(entry.key)] for entry in folder.ledger if entry.row)
         _write(folder, SUMMARY, [*columns, "stale"], rows)
-    return len(stale)
+    return stale
 
 
 def _write_left_out(folder: OutputFolder, left_out: LeftOut, covered: Sequence[Path]) -> None:
