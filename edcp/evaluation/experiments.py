@@ -20,6 +20,7 @@ View = Literal[
 PAPER_VIEWS = ("table1", "table2", "table3", "table4", "table5", "figure3", "figure4")
 MEASURED_VIEWS = {"efficiency", "table4", "table5"}
 VIEWS_AGAINST_SOURCE = {"gain", "harm", "summary", "table4", *MEASURED_VIEWS}
+MOST_EXAMPLE_ROWS = 6
 Item = TypeVar("Item")
 
 
@@ -42,9 +43,11 @@ class Experiment(Settings):
     """Every row on every recipe, source, order and seed; `show` lists the tables and figures to make of it.
 
     `paired` gives the first order the first seed, and so on. The rows in `once` get only the first order and seed.
+    The others are tested against the row `reference`, or else against no adaptation.
     """
 
     rows: Several[str]
+    reference: str | None = None
     show: Several[View] = ("dice", "gain", "distances", "timeline")
     sources: Several[str] | None = None
     recipes: Several[Literal["plain", "moderate", "strong"]] = ("plain",)
@@ -59,6 +62,8 @@ class Experiment(Settings):
     def check(self) -> Self:
         if strays := [row for row in self.once if row not in self.rows]:
             raise ValueError(f"`once` names {strays[0]!r}, which is not among the experiment's rows")
+        if self.reference not in (None, *self.rows):
+            raise ValueError(f"`reference` names {self.reference!r}, which is not among the experiment's rows")
         if self.orders == ("own",):
             raise ValueError("`own` goes beside another order, as in [paper, own]")
         return self
@@ -87,10 +92,12 @@ class Benchmark(Settings):
 
     `domains` are those present, in the paper's order. `as_published` says that data, sizes and protocol are the
     paper's, so that its figures may stand beside ours. `leaking` says that training patients are streamed.
-    The summary across tasks has a column for each `data`, and pools those that differ in `training_seed`.
+    Those of one `pool` differ in `training_seed` alone, and share their tables. The summary has a column for each
+    `data`. `row_labels` are the names to print for rows, and `labels` those for tasks, data, domains and regions.
     """
 
     name: Name
+    pool: Name | None = None
     data: str = ""
     training_seed: int = 0
     task: Task
@@ -98,6 +105,8 @@ class Benchmark(Settings):
     absent: tuple[str, ...] = ()
     rows: dict[Name, Row]
     experiments: dict[Name, Experiment]
+    row_labels: dict[str, str] = Field(default_factory=dict)
+    labels: dict[str, str] = Field(default_factory=dict)
     synthetic: bool = False
     label_centred: bool = False
     leaking: bool = False
@@ -127,6 +136,15 @@ class Benchmark(Settings):
 
     def baseline(self, experiment: Experiment) -> str | None:
         return next((row for row in experiment.rows if self.rows[row].method == "source"), None)
+
+    def reference(self, experiment: Experiment) -> str | None:
+        return experiment.reference or self.baseline(experiment)
+
+    def label(self, name: str) -> str:
+        return self.labels.get(name, name)
+
+    def row_label(self, row: str) -> str:
+        return self.row_labels.get(row, row)
 
     def streams(self) -> dict[str, list[Stream]]:
         """The streams of each row that some experiment uses. One that several experiments share is listed once."""
@@ -158,7 +176,10 @@ class Benchmark(Settings):
         measured = [each for each in self.experiments.values() if MEASURED_VIEWS & set(each.show)]
         return {row: self.first_stream(measured[0]) for experiment in measured for row in experiment.rows}
 
-    def example(self) -> tuple[str, Stream] | None:
-        """The row and stream that Figure 4 shows: the last row of the experiment that asks for it."""
-        asking = (each for each in self.experiments.values() if "figure4" in each.show)
-        return next(((each.rows[-1], self.first_stream(each)) for each in asking), None)
+    def example(self) -> tuple[list[str], Stream] | None:
+        """The rows and stream of Figure 4. Of too many rows, no adaptation, the reference and the last ones stay."""
+        for each in self.experiments.values():
+            if "figure4" in each.show:
+                wanted = dict.fromkeys(filter(None, [self.baseline(each), each.reference, *reversed(each.rows)]))
+                return [row for row in each.rows if row in list(wanted)[:MOST_EXAMPLE_ROWS]], self.first_stream(each)
+        return None

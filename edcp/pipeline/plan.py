@@ -11,7 +11,7 @@ from edcp.pipeline.graph import Graph
 from edcp.pipeline.schema import Config
 from edcp.pipeline.survey import notice, survey
 from edcp.pipeline.task_plan import TaskPlan, files_of
-from edcp.report.files import report_files
+from edcp.report.files import EXAMPLE_FILES, pools, report_files
 
 
 class Plan(Graph):
@@ -65,15 +65,15 @@ class Plan(Graph):
 
     def _scans(self) -> None:
         inputs, sweeps, methods, needs = {}, {}, [], [self.report]
-        for name, task in self.tasks.items():
-            if example := task.benchmark.example():
-                row, stream = example
+        for first, *_ in pools(self.benchmarks).values():
+            if example := first.example():
+                name, task, (rows, stream) = first.name, self.tasks[first.name], example
                 inputs[name] = task.inputs([stream])
-                sweeps[name] = {row: task.sweeps[row]} if row in task.sweeps else {}
-                methods.append(task.benchmark.rows[row].method)
+                sweeps[name] = {row: task.sweeps[row] for row in rows if row in task.sweeps}
+                methods += [first.rows[row].method for row in rows]
                 needs += [*files_of(inputs[name]), *sweeps[name].values()]
         if inputs:
             arguments = {"benchmarks": self.benchmarks, "inputs": inputs, "sweeps": sweeps, "report": self.report}
             network, *others = {self.tasks[name].network for name in inputs}
             code: dict[str, Any] = {"methods": methods, "network": None if others else network}
-            self.add("scans", self.path("scans"), needs, arguments, beside=["figure4.png"], **code)
+            self.add("scans", self.path("scans"), needs, arguments, beside=EXAMPLE_FILES, **code)

@@ -17,12 +17,13 @@ LISTS_OF_ROWS = ("rows", "once")
 
 
 class GroupedRow(Row):
-    """An experiment can name a whole `group` of rows."""
+    """An experiment can name a whole `group` of rows. `label` is the name that the report prints."""
 
     group: Name = "methods"
+    label: str = ""
 
     def ungrouped(self) -> Row:
-        return Row(**self.model_dump(exclude={"group"}))
+        return Row(**self.model_dump(exclude={"group", "label"}))
 
 
 class TaskConfig(Settings):
@@ -70,6 +71,7 @@ class Config(Settings):
     preset: Name
     data: dict[Name, Source] = Field(default_factory=dict)
     tasks: dict[Name, TaskConfig] = Field(default_factory=dict)
+    labels: dict[str, str] = Field(default_factory=dict)
     skip_absent: bool = False
     precision: Literal["auto", "float32", "bfloat16"] = "auto"
     one_job_per: Literal["stream", "model", "row"] = "model"

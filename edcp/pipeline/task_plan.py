@@ -66,6 +66,7 @@ class TaskPlan:
         unchanged = settings.task in TASKS.values() and settings.split == Split(published=True)
         return Benchmark(
             name=self.runs_name,
+            pool=self.name + ".tune" * self.config.tuning,
             data=" + ".join(settings.data),
             training_seed=self.seed,
             task=settings.task,
@@ -73,6 +74,8 @@ class TaskPlan:
             absent=self.survey.absent,
             rows={name: row.ungrouped() for name, row in settings.rows.items() if name in used},
             experiments=settings.experiments,
+            row_labels={name: row.label for name, row in settings.rows.items() if name in used and row.label},
+            labels=self.config.labels,
             synthetic=synthetic,
             label_centred=settings.task.preprocessing.crop == "labels",
             leaking=settings.split.published and self.survey.shares_patients,

@@ -14,6 +14,7 @@ PAGE, METRICS, COURSE = "report.html", "metrics.json", "stream.csv"
 FIGURE_VIEWS = ("rounds", "figure3", "timeline")
 SUMMARY = "summary"
 TABLE_FORMATS = ("csv", "md", "tex")
+EXAMPLE_FILES = ("figure4.png",)
 
 
 class Results(Settings):
@@ -37,6 +38,14 @@ class Exhibit(NamedTuple):
         if self.view in FIGURE_VIEWS:
             return [f"figures/{self.task}/{stem}.png"]
         return [f"tables/{self.task}/{stem}.{suffix}" for suffix in TABLE_FORMATS]
+
+
+def pools(benchmarks: list[Benchmark]) -> dict[str, list[Benchmark]]:
+    """Each task's benchmarks, one for each training seed."""
+    found: dict[str, list[Benchmark]] = {}
+    for benchmark in benchmarks:
+        found.setdefault(benchmark.pool or benchmark.name, []).append(benchmark)
+    return found
 
 
 def exhibits(benchmark: Benchmark) -> Iterator[Exhibit]:

@@ -13,6 +13,7 @@ from edcp.evaluation.examples import Example, examples
 from edcp.evaluation.experiments import Benchmark
 from edcp.evaluation.settings import Inputs
 from edcp.files import write_text
+from edcp.report.files import pools
 from edcp.report.notes import data_notes
 from edcp.report.page import with_scans
 from edcp.report.picture import house_style, picture
@@ -38,9 +39,9 @@ def write_scan_report(
 ) -> None:
     """Write figure4.png, and report.html as a copy of the scan-free `report` with that figure in it."""
     strips = []
-    for benchmark in benchmarks:
+    for benchmark, *_ in pools(benchmarks).values():
         if example := benchmark.example():
-            row, stream = example
+            (*_, row), stream = example
             sweep = sweeps.get(benchmark.name, {}).get(row)
             found = examples(benchmark.rows[row], stream, inputs[benchmark.name], sweep)
             strips.append(Strip(benchmark, row, stream.source, found))
