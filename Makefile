@@ -4,7 +4,7 @@ export PATH := $(CURDIR)/.venv/bin:$(PATH)
 # Named by the pins' content, so that a checkout with fresh timestamps installs nothing.
 INSTALLED := .venv/installed-$(firstword $(shell cat pyproject.toml constraints.txt | cksum))
 
-.PHONY: install run lint test test-slow test-slurm
+.PHONY: install run docs lint test test-slow test-slurm
 
 install: $(INSTALLED)
 
@@ -17,6 +17,9 @@ $(INSTALLED):
 run: install
 	.venv/bin/snakemake --profile workflow/profiles/local $(ARGS)
 
+docs: install
+	.venv/bin/mkdocs build
+
 lint: install
 	.venv/bin/ruff check .
 	.venv/bin/ruff format --check .
@@ -24,7 +27,7 @@ lint: install
 	.venv/bin/mypy
 	.venv/bin/lint-imports --no-logo --no-cache
 
-test: lint
+test: lint docs
 	OMP_NUM_THREADS=1 .venv/bin/pytest --numprocesses auto --maxprocesses 8 --dist loadfile
 
 test-slow: install
