@@ -9,7 +9,7 @@ from torch import Tensor
 from edcp.adaptation.method import Lesson, Method, State, replayed, variable
 from edcp.adaptation.needs import SCALES
 from edcp.methods.parts.adam import adam, start_adam
-from edcp.methods.parts.appearance import restyle
+from edcp.methods.parts.restyling import restyle
 from edcp.methods.parts.trainable import Trainable
 from edcp.networks.outputs import cross_entropy, entropy, probabilities
 

@@ -3,7 +3,8 @@ import torch
 from torchvision.transforms.v2.functional import adjust_hue, adjust_saturation
 
 from edcp.adaptation.statistics import Mixed
-from edcp.methods.parts.appearance import jitter, restyle, saturate, ssim, turn_hue
+from edcp.methods.parts.appearance import jitter, saturate, ssim, turn_hue
+from edcp.methods.parts.restyling import restyle
 from tests.adaptation import by_hand
 from tests.adaptation.tiny import assert_close, explored, noise, stream, tiny
 
@@ -46,6 +47,7 @@ def test_a_change_of_appearance_moves_nothing(change, shape, low, high):
     inside[..., :5] = True
     image, random = torch.where(inside, high, low), torch.Generator().manual_seed(0)
     first, second = change(image, random), change(image, random)
-    assert torch.equal(first > (first.min() + first.max()) / 2, inside)
+    for channel, where in zip(first[0], inside[0], strict=True):
+        assert torch.equal(channel > (channel.min() + channel.max()) / 2, where)
     assert min(low, 0) - 1e-5 <= first.min() < first.max() <= max(high, 1) + 1e-5
     assert not torch.equal(first, second)

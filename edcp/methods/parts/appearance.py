@@ -64,14 +64,3 @@ def jitter(image: Tensor, random: torch.Generator) -> Tensor:
     if x.shape[1] == 3:
         x = turn_hue(saturate(x, uniform(random, 0.6, 1.4)), uniform(random, -0.1, 0.1))
     return blur(x, uniform(random, 0.1, 2.0)) * span + low
-
-
-def restyle(image: Tensor, random: torch.Generator) -> Tensor:
-    """GraTa's strong change of appearance: brightness, contrast, gamma, noise and blur, then the range restored."""
-    low, span = value_range(image)
-    x = (image - low) / span * uniform(random, 0.5, 1.5)
-    x = x.mean().lerp(x, uniform(random, 0.5, 1.5)).clamp(min=0) ** uniform(random, 0.5, 2.0)
-    noise = torch.randn(x.shape, generator=random).to(x.device, non_blocking=True)
-    x = blur(x.add(noise, alpha=uniform(random, 0, 0.05)), uniform(random, 0.5, 1.5))
-    x = (x - x.amin()) / (x.amax() - x.amin()).clamp(min=1e-6)
-    return image.amin().lerp(image.amax(), x)
