@@ -4,6 +4,8 @@ rows:
   background: {method: background}
   norm: {method: norm, options: {scope: image}}
   norm-volume: {method: norm, options: {scope: volume}, group: for-slices}
+  # The case's own statistics and no learning: the control for TENT, CoTTA, SAR and GraTa.
+  norm-all: {method: norm, options: {share: 1, scope: volume}}
   views: {method: views}
   intent: {method: intent}
   tent: {method: tent}

@@ -18,11 +18,11 @@ tasks:
         orders: [paper, mixed, own]
         once: [views, intent, cotta, sar, grata]
         show: [table1, gain, distances, orders, harm, detection, timeline]
-      cost: {rows: [source, tent, cotta, sar, vptta, edcp, edcp-plus], sources: [A], show: [table5]}
+      cost: {rows: [source, norm-all, tent, cotta, sar, vptta, edcp, edcp-plus], sources: [A], show: [table5]}
       ablation: {rows: [source, ablation, edcp], sources: [A], show: [table4]}
       plus-ablation: {rows: [source, plus-no-statistics, edcp-plus], sources: [A], show: [settings]}
       sensitivity: {rows: [edcp, rate-0.1, bank-5, threshold-0.99], sources: [A], show: [settings]}
-      rounds: {rows: [source, tent, edcp, edcp-plus], sources: [A], rounds: 5, show: [figure3, forgetting]}
+      rounds: {rows: [source, norm-all, tent, edcp, edcp-plus], sources: [A], rounds: 5, show: [figure3, forgetting]}
       recipes: {rows: [source, edcp, edcp-plus], sources: [A], recipes: [plain, strong], show: [recipes]}
       tuned: {rows: [source, norm-tuned], sources: [A], show: [gain]}
       example: {rows: [edcp], sources: [A], show: [figure4]}

@@ -24,8 +24,8 @@ tasks:
       ablation: {rows: [source, ablation, edcp], show: [table4, efficiency]}
       plus-ablation: {rows: [source, plus-parts, edcp-plus], orders: [paper, own], show: [settings, harm]}
       sensitivity: {rows: [edcp, sensitivity], show: [settings]}
-      rounds: {rows: [source, tent, vptta, edcp, edcp-plus], rounds: 5, show: [figure3, forgetting]}
-      tuned: {rows: [source, tuned], show: [dice, gain]}
+      rounds: {rows: [source, norm-all, tent, vptta, edcp, edcp-plus], rounds: 5, show: [figure3, forgetting]}
+      tuned: {rows: [source, norm-all, tuned], show: [dice, gain]}
       example: {rows: [edcp], show: [figure4]}
 
   brats:
