@@ -23,7 +23,7 @@ docs: install
 lint: install
 	.venv/bin/ruff check .
 	.venv/bin/ruff format --check .
-	.venv/bin/snakefmt --check Snakefile workflow
+	.venv/bin/snakefmt --check Snakefile
 	.venv/bin/mypy
 	.venv/bin/lint-imports --no-logo --no-cache
 

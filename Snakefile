@@ -1,15 +1,10 @@
 import sys
 
-from edcp.pipeline.locks import visible_gpus
-from edcp.pipeline.session import ALL_SHARES, Session
+from edcp.pipeline.session import Session
+from edcp.pipeline.stages import STAGES
 
 plan = Session(workflow, config)
-
-# Without a GPU the networks' jobs run side by side, on one thread each so that Dice does not depend on --cores.
-GPU = min(len(visible_gpus()), 1)
-NETWORK_THREADS = 4 if GPU else 1
 PYTHON = sys.executable
-JOB = "{PYTHON:q} -m edcp job {params.order:q} --workers {threads} 2>&1 | tee {log:q}"
 
 
 wildcard_constraints:
@@ -42,7 +37,24 @@ rule prepare:
         plan.outputs("preprocess", "split"),
 
 
-include: "workflow/rules/data.smk"
-include: "workflow/rules/models.smk"
-include: "workflow/rules/runs.smk"
-include: "workflow/rules/report.smk"
+# One rule for each stage; docs/pipeline.md says what they make.
+for name, stage in STAGES.items():
+
+    rule:
+        name:
+            name
+        input:
+            plan.inputs(name),
+        output:
+            plan.rule_outputs(name),
+        log:
+            plan.log(name),
+        priority: stage.priority
+        localrule: stage.local
+        threads: plan.threads(stage)
+        resources:
+            **plan.resources(stage),
+        params:
+            order=plan.order(name),
+        shell:
+            "{PYTHON:q} -m edcp job {params.order:q} --workers {threads} 2>&1 | tee {log:q}"

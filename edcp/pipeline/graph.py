@@ -1,4 +1,4 @@
-"""Where each stage writes, and the table of jobs that the rules look themselves up in."""
+"""The table of jobs that the rules look themselves up in."""
 
 import hashlib
 import re
@@ -11,20 +11,7 @@ from pydantic_core import to_json
 
 from edcp.adaptation.catalogue import module_name
 from edcp.pipeline.code import code_digest
-
-OUTPUTS = {
-    "gather": "data/{preset}/raw/{data}/receipt.json",
-    "manifest": "data/{preset}/processed/{task}/manifest.csv",
-    "split": "data/{preset}/processed/{task}/splits/{domain}.json",
-    "preprocess": "data/{preset}/processed/{task}/{domain}.h5",
-    "train": "results/{preset}/models/{task}/{recipe}/{domain}.safetensors",
-    "released": "results/{preset}/models/{task}/{domain}.safetensors",
-    "sweep": "results/{preset}/runs/{task}/{row}.sweep.csv",
-    "stream": "results/{preset}/runs/{task}/{row}/{part}.csv",
-    "measure": "results/{preset}/runs/{task}/{row}.cost.json",
-    "report": "results/{preset}/report/report.html",
-    "scans": "results/{preset}/scans/report.html",
-}
+from edcp.pipeline.stages import STAGES
 
 
 @dataclass(frozen=True)
@@ -43,7 +30,7 @@ class Graph:
         self.jobs: dict[str, Job] = {}
 
     def pattern(self, stage: str) -> str:
-        return OUTPUTS[stage].replace("{preset}", self.preset)
+        return STAGES[stage].output.replace("{preset}", self.preset)
 
     def path(self, stage: str, **names: str) -> Path:
         return Path(self.pattern(stage).format_map({key: file_name(name) for key, name in names.items()}))

@@ -20,7 +20,15 @@ def _lock(name: str, timeout: float) -> FileLock:
 
 def hold_preset(preset: str) -> bool:
     """Keep other runs off this preset's files until the process ends. False if another run came first."""
-    return _take(f"preset {preset}")
+    return _take(f"preset {preset}", timeout=1)  # `is_running` holds it for a moment
+
+
+def is_running(preset: str) -> bool:
+    try:
+        with _lock(f"preset {preset}", timeout=0):
+            return False
+    except Timeout:
+        return True
 
 
 def sole_writer(output: str) -> FileLock:
@@ -45,9 +53,9 @@ def take_gpu() -> None:
         print(f"Using GPU {gpu}", flush=True)
 
 
-def _take(name: str) -> bool:
+def _take(name: str, timeout: float = 0) -> bool:
     try:
-        _held.append(_lock(name, timeout=0).acquire())
+        _held.append(_lock(name, timeout).acquire())
     except Timeout:
         return False
     return True

@@ -10,9 +10,8 @@ from pathlib import Path
 from pydantic import validate_call
 
 from edcp.pipeline.locks import sole_writer, take_gpu
+from edcp.pipeline.stages import STAGES
 from edcp.process import importing, tune_process
-
-NETWORK_STAGES = ("train", "sweep", "stream", "measure", "scans")
 
 
 def carry_out(file: Path, workers: int) -> None:
@@ -28,7 +27,7 @@ def carry_out(file: Path, workers: int) -> None:
 
 
 def load_stage(stage: str) -> Callable[..., None]:
-    if stage in NETWORK_STAGES:
+    if STAGES[stage].runs_network:
         take_gpu()
     tune_process()
     with importing():

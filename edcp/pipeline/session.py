@@ -1,8 +1,10 @@
-"""The plan as the rules see it, with the gaps in Snakemake's own bookkeeping closed."""
+"""The plan as the rules see it.
 
-import base64
+Snakemake documents no way to register a resource, to tell a dry run, or to list the jobs that are due. Those three uses
+of `workflow` are why pyproject.toml bounds its version.
+"""
+
 import hashlib
-import json
 import re
 import shutil
 import sys
@@ -16,14 +18,14 @@ from edcp.errors import InputError
 from edcp.files import writing
 from edcp.pipeline.config import load_config
 from edcp.pipeline.graph import Job
-from edcp.pipeline.locks import hold_preset
+from edcp.pipeline.locks import hold_preset, is_running, visible_gpus
 from edcp.pipeline.plan import Plan
+from edcp.pipeline.stages import Stage
 from edcp.pipeline.survey import notice
 
-RECORDS = Path(".snakemake/metadata")
-LONGEST_RECORD_NAME = 254
 # Every job takes one share and a measurement takes them all, so it runs alone on any executor.
 ALL_SHARES = 1_000_000
+THREADS_FOR_A_GPU = 4
 Wildcards = Mapping[str, str]
 
 
@@ -35,6 +37,8 @@ class Session(Plan):
             sys.exit(f"error: {error}")
         self.workflow = workflow
         self.orders = Path(".snakemake/orders", self.preset)
+        self.gpu = min(len(visible_gpus()), 1)
+        self.clock = self._wound_clock()
         workflow.register_resource("shares", ALL_SHARES)
         for receipt, obstacle in self.obstacles.items():
             if workflow.output_settings.dryrun and not Path(receipt).exists():
@@ -58,14 +62,20 @@ class Session(Plan):
         return "/".join([f"results/{self.preset}/logs", stage, *wildcards]) + ".log"
 
     def inputs(self, stage: str) -> Callable[[Wildcards], list[str]]:
-        """Snakemake takes an output with no record as current, whatever settings made it; so such a job is forced."""
+        return lambda wildcards: [*self._job(stage, wildcards).inputs, str(self.clock)]
 
-        def of_job(wildcards: Wildcards) -> list[str]:
-            job = self._job(stage, wildcards)
-            self.workflow.dag.forcefiles.update(file for file in job.outputs if _is_unrecorded(file))
-            return job.inputs
+    def rule_outputs(self, stage: str) -> list[str]:
+        """A stage of one job lists all its files."""
+        return [self.pattern(stage)] if "{" in self.pattern(stage) else self.outputs(stage)
 
-        return of_job
+    def threads(self, stage: Stage) -> int:
+        """Without a GPU, networks run side by side on one thread each, so that Dice does not depend on --cores."""
+        if stage.all_cores:
+            return self.workflow.cores
+        return THREADS_FOR_A_GPU if stage.runs_network and self.gpu else 1
+
+    def resources(self, stage: Stage) -> dict[str, int]:
+        return {"shares": ALL_SHARES if stage.alone else 1} | ({"gpu": self.gpu} if stage.runs_network else {})
 
     def order(self, stage: str) -> Callable[[Wildcards], str]:
         return lambda wildcards: str(self._order_file(self._job(stage, wildcards)))
@@ -77,12 +87,15 @@ class Session(Plan):
         """Named by its content. Snakemake records the name, and so reruns the job when the order changes."""
         return self.orders / f"{job.stage}-{hashlib.sha256(job.order.encode()).hexdigest()[:16]}.json"
 
+    def _wound_clock(self) -> Path:
+        """An empty input of every job, newer than every output.
 
-def _is_unrecorded(output: str) -> bool:
-    if not Path(output).exists():
-        return False
-    *folders, name = re.findall(f".{{1,{LONGEST_RECORD_NAME}}}", base64.urlsafe_b64encode(output.encode()).decode())
-    try:
-        return not json.loads(RECORDS.joinpath(*(f"@{folder}" for folder in folders), name).read_bytes())
-    except (FileNotFoundError, ValueError):
-        return True
+        Snakemake takes an output with no record as current, whatever settings made it. But it reruns a job for a newer
+        input unless a record shows the same checksum, so this one reruns just the jobs that have no record.
+        """
+        clock = Path(".snakemake/clocks", self.preset)
+        # A cluster's jobs plan too, and an input that is touched as a job ends would fail it.
+        if not (clock.exists() and is_running(self.preset)):
+            with writing(clock):
+                clock.touch()
+        return clock

@@ -14,10 +14,11 @@ from edcp.errors import InputError
 from edcp.evaluation.experiments import PAPER_VIEWS
 from edcp.pipeline.code import reachable
 from edcp.pipeline.config import load_config
-from edcp.pipeline.graph import OUTPUTS, file_name
+from edcp.pipeline.graph import file_name
 from edcp.pipeline.originals import place_digest
 from edcp.pipeline.plan import Plan
 from edcp.pipeline.project import lay_out
+from edcp.pipeline.stages import STAGES
 
 
 @pytest.fixture(autouse=True)
@@ -142,7 +143,7 @@ def test_a_copy_of_a_folder_has_its_digest_and_a_renamed_file_has_not():
     assert place_digest(copy) != place_digest(Path("config"))
 
 
-@pytest.mark.parametrize("stage", OUTPUTS)
+@pytest.mark.parametrize("stage", STAGES)
 def test_no_stage_imports_a_method_or_a_command(stage):
     """Or one edit would rerun everything. A job's own method is added to its digest by name."""
     modules = reachable(f"edcp.pipeline.jobs.{stage}")
