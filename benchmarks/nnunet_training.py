@@ -2,6 +2,7 @@
 
 python benchmarks/nnunet_training.py cardiac CARDIAC/cases.csv ROOT
 python benchmarks/nnunet_training.py brats BRATS ROOT
+python benchmarks/nnunet_training.py abdomen ABDOMEN/cases.csv ROOT
 """
 
 import csv
@@ -100,10 +101,14 @@ def train(root, name, configuration, folds, epochs, steps, planner="ExperimentPl
         return Path(trainer.output_folder_base)
 
 
-def cardiac(manifest, root):
+def first_cases(manifest, domain, count):
     with manifest.open() as file:
-        rows = [row for row in csv.DictReader(file) if row["domain"] == "MnMs_B"][:50]
-    cases = ((r["patient"], [manifest.parent / r["image"]], nibabel.load(manifest.parent / r["mask"])) for r in rows)
+        rows = [row for row in csv.DictReader(file) if row["domain"] == domain][:count]
+    return ((r["patient"], [manifest.parent / r["image"]], nibabel.load(manifest.parent / r["mask"])) for r in rows)
+
+
+def cardiac(manifest, root):
+    cases = first_cases(manifest, "MnMs_B", 50)
     labels = {"background": 0, "LV": 1, "MYO": 2, "RV": 3}
     write_dataset(root, "Dataset001_Cardiac", cases, channel_names={"0": "cine"}, labels=labels)
     shrunk = {"spacing": [1.875] * 2, "patch_size": [128] * 2, "features": [12, 24, 48, 64, 64], "batch_size": 4}
@@ -128,5 +133,13 @@ def brats(folder, root):
     return train(root, "Dataset002_BraTS", "3d_fullres", [0, 1], 8, 30, "nnUNetPlannerResEncM", **shrunk)
 
 
+def abdomen(manifest, root):
+    cases = first_cases(manifest, "CT", 20)
+    labels = {"background": 0, "liver": 1, "right kidney": 2, "left kidney": 3, "spleen": 4}
+    write_dataset(root, "Dataset003_Abdomen", cases, channel_names={"0": "CT"}, labels=labels)
+    shrunk = {"spacing": [7.7, 5.0, 5.0], "patch_size": [16, 40, 40], "features": [16, 32, 48, 64], "batch_size": 2}
+    return train(root, "Dataset003_Abdomen", "3d_fullres", [0, 1], epochs=24, steps=50, **shrunk)
+
+
 if __name__ == "__main__":
-    print({"cardiac": cardiac, "brats": brats}[sys.argv[1]](*map(Path, sys.argv[2:])))
+    print({"cardiac": cardiac, "brats": brats, "abdomen": abdomen}[sys.argv[1]](*map(Path, sys.argv[2:])))

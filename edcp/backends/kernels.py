@@ -7,6 +7,7 @@ from torch import Tensor, nn
 
 from edcp.backends.mending import InstanceNorm, instance_norm
 from edcp.backends.tuned import Convolution
+from edcp.backends.winograd import Winograd, pays_off
 from edcp.hardware import channels_last
 
 
@@ -20,13 +21,16 @@ class FusedConvolution(nn.Module):
         self.transposed, self.output_padding, self.groups = conv.transposed, conv.output_padding, conv.groups
         self.stride, self.padding, self.dilation = conv.stride, tuple(map(int, conv.padding)), conv.dilation
         self.tile: tuple[int, ...] = ()
-        self.laid_out_for = 0  # values in the largest input so far
+        self.laid_out_for = self.winograd_laid_out_for = 0  # values in the largest input so far
         if tiles_its_output(conv):
             # A pointwise convolution that gives a whole tile for each input pixel has faster kernels.
             self.tile, self.transposed, self.stride = conv.stride, False, self.dilation
             tiles = self.weight.movedim(1, -1).flatten(1).T
             self.weight = tiles.reshape(*tiles.shape, *self.stride)
             self.bias = self.bias.repeat(math.prod(self.tile))
+        plain = conv.kernel_size == (3, 3, 3) and not conv.transposed
+        self.suits_winograd = plain and {*self.stride, *self.padding, *self.dilation, self.groups} == {1}
+        self.winograd: Winograd | None = None
         aligned = conv.in_channels % 8 == len(self.bias) % 8 == 0
         self.cudnn_fuses = aligned and conv.groups == 1 and self.weight.ndim == 4
 
@@ -57,6 +61,8 @@ class FusedConvolution(nn.Module):
 
     def _convolve(self, x: Tensor, residual: Tensor | None, relu: bool) -> Tensor:
         if x.is_cpu and not self.transposed and _onednn_has(x.dtype):
+            if self.suits_winograd and pays_off(x):
+                return _finished(self._with_winograd(x), residual, relu)
             return self._with_onednn(x, residual, "relu" if relu else None)
         geometry = (self.stride, self.padding, self.dilation)
         if x.is_cuda and not self.transposed and relu and self.cudnn_fuses:
@@ -67,8 +73,12 @@ class FusedConvolution(nn.Module):
             out = torch.convolution(
                 x, self.weight, self.bias, *geometry, self.transposed, self.output_padding, self.groups
             )
-        out = out if residual is None else out.add_(residual)
-        return out.relu_() if relu else out
+        return _finished(out, residual, relu)
+
+    def _with_winograd(self, x: Tensor) -> Tensor:
+        if self.winograd is None or x.numel() > self.winograd_laid_out_for:
+            self.winograd, self.winograd_laid_out_for = Winograd(self.weight.to_dense(), self.bias, x), x.numel()
+        return self.winograd(x)
 
     def _with_onednn(self, x: Tensor, residual: Tensor | None, then: str | None) -> Tensor:
         geometry, onednn = (self.padding, self.stride, self.dilation, self.groups), torch.ops.mkldnn
@@ -110,6 +120,11 @@ class FusedInstanceNorm(nn.Module):
 
     def forward(self, x: Tensor) -> Tensor:
         return instance_norm(self.layer, x).to(self.dtype)
+
+
+def _finished(out: Tensor, residual: Tensor | None, relu: bool) -> Tensor:
+    out = out if residual is None else out.add_(residual)
+    return out.relu_() if relu else out
 
 
 def _onednn_has(dtype: torch.dtype) -> bool:
