@@ -3,6 +3,7 @@
 import atexit
 import ctypes
 import gc
+import os
 import platform
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -17,6 +18,16 @@ def tune_process() -> None:
         glibc.mallopt(most_mappings, 0)
         # Unloading CUDA's libraries reads in 130 MB of them, which would come on top of the peak.
         atexit.register(glibc.malloc_trim, 0)
+
+
+def let_threads_sleep() -> None:
+    """Before PyTorch is imported. Its threads would spin for milliseconds while they wait for each other.
+
+    On a busy machine the one they wait for needs that very core, and a pass takes ten times as long.
+    """
+    if "OMP_WAIT_POLICY" not in os.environ:
+        os.environ["OMP_WAIT_POLICY"] = "PASSIVE"
+        os.environ.setdefault("GOMP_SPINCOUNT", "1000")  # turns of a loop: about the gap between two kernels
 
 
 @contextmanager

@@ -12,6 +12,7 @@ from edcp.cli.job import job
 from edcp.cli.segment import segment
 from edcp.cli.train import train
 from edcp.errors import InputError
+from edcp.process import let_threads_sleep
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
 app.command()(segment)
@@ -29,6 +30,7 @@ def describe() -> None:
 
 
 def main() -> None:
+    let_threads_sleep()
     try:
         app(prog_name="edcp")
     except (InputError, OSError) as error:

@@ -1,0 +1,12 @@
+import os
+
+from edcp.process import let_threads_sleep
+
+
+def test_threads_sleep_unless_the_user_has_chosen(monkeypatch):
+    monkeypatch.setattr(os, "environ", {})
+    let_threads_sleep()
+    assert os.environ["OMP_WAIT_POLICY"] == "PASSIVE"
+    monkeypatch.setattr(os, "environ", {"OMP_WAIT_POLICY": "ACTIVE"})
+    let_threads_sleep()
+    assert os.environ == {"OMP_WAIT_POLICY": "ACTIVE"}
