@@ -106,6 +106,11 @@ def take_over(model: nn.Module, rule: Rule, measured: Mapping[str, Tensor]) -> l
     return [Layer(name, module, rule, measured.get(name)) for name, module in chosen]
 
 
+def scales_of(layers: list[Layer]) -> set[str]:
+    """The names of the normalisation layers' scales and shifts."""
+    return {f"{layer.name}.{kind}" for layer in layers if _channels(layer.module) for kind in ("weight", "bias")}
+
+
 def hand_back(model: nn.Module) -> None:
     """Undo `take_over`, but for the scales and shifts that it gave."""
     for module in model.modules():

@@ -10,7 +10,7 @@ from itertools import cycle
 import torch
 from torch import Tensor, nn
 
-from edcp.adaptation.layers import Layer, Moments, Rule, Use, hand_back, take_over
+from edcp.adaptation.layers import Layer, Moments, Rule, Use, hand_back, scales_of, take_over
 from edcp.adaptation.statistics import Noting, as_written, shift_score
 from edcp.backends.graphs import Graphs
 from edcp.backends.probing import probe
@@ -107,8 +107,7 @@ class Network:
         if not torch.compiler.is_exporting():
             self.passes["forward"] += len(images)
         depth = 0 if rule is as_written else min(len(self.layers), len(self.layers) if depth is None else depth)
-        # Fused kernels have no backward pass, and hold the model's own weights.
-        way = self._way(None if images.requires_grad or weights is not None else depth)
+        way = self._way(self._live(images, depth, weights))
         return self._run(way, images, lambda layer, x: rule(layer, x) if 0 <= layer.depth < depth else None, weights)
 
     def gradient(self, loss: Tensor, learned: Tensor) -> Tensor:
@@ -148,6 +147,14 @@ class Network:
     def shift(self, images: Tensor) -> float:
         """The shift score at the first layer."""
         return float(shift_score(self.layers[0], self.survey(images, 1)[0]))
+
+    def _live(self, images: Tensor, depth: int, weights: Weights) -> int | None:
+        """Fused kernels have no backward pass, and hold the model's own weights but for the live layers' scales."""
+        if images.requires_grad or any(each.requires_grad for each in (weights or {}).values()):
+            return None
+        if weights is None:
+            return depth
+        return len(self.layers) if weights.keys() <= scales_of(self.layers) else None
 
     def _way(self, live: int | None) -> Way:
         # A back end that gave way halfway through a pass would upset the count of a repeated layer's calls.

@@ -1,7 +1,8 @@
 """The model as a graph of fused convolutions, for inference only. On a CPU its tail runs in bands."""
 
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from functools import partial
+from typing import Any
 
 import torch
 from torch import Tensor, fx, nn
@@ -11,7 +12,7 @@ from edcp.backends.forgetting import forgetting
 from edcp.backends.fusion import fuse
 from edcp.backends.tail import split_off_tail
 from edcp.backends.tuned import in_precision, reading_the_image
-from edcp.backends.written import Backend
+from edcp.backends.written import Backend, Weights, call
 from edcp.networks.copying import has_hooks
 
 
@@ -42,4 +43,17 @@ def fused(traced: fx.GraphModule, live: Collection[nn.Module], dtype: torch.dtyp
         run = partial(rewrite(halves.body).forward, partial(in_bands, rewrite(halves.tail).forward))
     else:
         run = partial(rewrite(traced).forward)
-    return partial(in_precision, dtype, lambda images, _: run(images))
+    return partial(in_precision, dtype, _Lending(traced, run))
+
+
+class _Lending(nn.Module):
+    """Lends `weights` to the layers that the fused graph still shares with the traced one."""
+
+    def __init__(self, traced: nn.Module, run: Callable[[Tensor], Any]) -> None:
+        super().__init__()
+        self.traced, self.run = traced, run
+
+    def forward(self, images: Tensor, weights: Weights = None) -> Any:
+        if weights is None:
+            return self.run(images)
+        return call(self, images, {f"traced.{name}": weight for name, weight in weights.items()})

@@ -55,9 +55,9 @@ def fuse(
         elif (plain := plain_convolution(node)) and plain not in live:
             node.target = f"fused_{node.name}"
             model.add_module(node.target, FusedConvolution(plain, torch.float32 if plain in precise else dtype, dtype))
-        elif is_instance_norm(norm := called_layer(node)) and norm not in live:
+        elif is_instance_norm(norm := called_layer(node)):
             node.target = f"fused_{node.name}"
-            model.add_module(node.target, FusedInstanceNorm(norm, dtype))
+            model.add_module(node.target, FusedInstanceNorm(norm, dtype, norm in live))
     for node in list(model.graph.nodes):
         source, called = next(iter(node.args), None), called_layer(node)
         if is_batch_norm(called) and called not in live:

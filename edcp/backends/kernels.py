@@ -1,6 +1,7 @@
 """A frozen convolution that also adds a residual and applies ReLU, in one kernel where the backend has one."""
 
 import math
+from functools import partial
 
 import torch
 from torch import Tensor, nn
@@ -114,12 +115,20 @@ class FusedConvolution(nn.Module):
 
 
 class FusedInstanceNorm(nn.Module):
-    def __init__(self, layer: InstanceNorm, dtype: torch.dtype) -> None:
+    """A `live` layer is still called, and has the quicker kernel only for that call."""
+
+    def __init__(self, layer: InstanceNorm, dtype: torch.dtype, live: bool) -> None:
         super().__init__()
-        self.layer, self.dtype = layer, dtype
+        self.layer, self.dtype, self.live = layer, dtype, live
 
     def forward(self, x: Tensor) -> Tensor:
-        return instance_norm(self.layer, x).to(self.dtype)
+        if not self.live:
+            return instance_norm(self.layer, x).to(self.dtype)
+        vars(self.layer)["_apply_instance_norm"] = partial(instance_norm, self.layer)
+        try:
+            return self.layer(x)
+        finally:
+            del self.layer._apply_instance_norm
 
 
 def _finished(out: Tensor, residual: Tensor | None, relu: bool) -> Tensor:

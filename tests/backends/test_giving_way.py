@@ -5,6 +5,7 @@ from collections import Counter
 import pytest
 import torch
 
+from edcp.adaptation.layers import scales_of
 from edcp.backends import graphs
 from edcp.backends.kernels import FusedConvolution
 from tests.adaptation.tiny import Tiny, adapt, assert_close, seeded, stream, tiny
@@ -80,3 +81,16 @@ def test_weights_are_laid_out_for_the_largest_image_and_not_for_the_probe(monkey
     sizes.clear()
     assert_close(adapter(stream(1)), tiny()(stream(1)))
     assert not sizes
+
+
+@pytest.mark.parametrize("norm", [torch.nn.BatchNorm2d, torch.nn.InstanceNorm2d])
+def test_other_scales_and_shifts_run_fused_and_other_kernels_do_not(norm):
+    adapter, images = adapt(seeded(lambda: Tiny(2, norm)), "source"), stream(2)
+    own, network = adapter(images), adapter._network
+    every = {name: weight * 1.5 + 0.1 for name, weight in network.module.named_parameters()}
+    for weights in ({name: every[name] for name in scales_of(network.layers)}, every):
+        expected = torch.func.functional_call(network.module, weights, images)
+        assert not torch.allclose(expected, own, atol=0.01)
+        assert_close(network(images, weights=weights), expected)
+        assert all(network.runner.backends.values()) and (None in network.runner.backends) == (weights is every)
+        assert_close(adapter(images), own)
