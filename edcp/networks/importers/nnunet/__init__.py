@@ -1,4 +1,4 @@
-"""Results folders of nnU-Net v2. Its own code reads the plans, builds the network, preprocesses and exports."""
+"""Results folders of nnU-Net v2. Its own code reads the plans and builds the network."""
 
 from edcp.networks.importers.nnunet.folder import read
 from edcp.networks.importers.nnunet.plans import build

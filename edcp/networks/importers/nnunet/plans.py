@@ -6,6 +6,7 @@ import re
 import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import redirect_stdout
+from functools import cached_property
 from typing import Any
 
 from nnunetv2.utilities.get_network_from_plans import get_network_from_plans
@@ -49,6 +50,10 @@ class Plans:
         channels = self.dataset.get("channel_names") or self.dataset["modality"]
         self.channels = [channels[index] for index in sorted(channels, key=int)]
 
+    @cached_property
+    def labels(self) -> Any:
+        return self.manager.get_label_manager(self.dataset)
+
     def names(self) -> Iterator[tuple[str, str]]:
         """Each class or function that nnU-Net would look up, after its kind."""
         plan = self.configuration
@@ -63,7 +68,7 @@ class Plans:
         yield "label manager", self.manager.plans["label_manager"]
 
     def task(self, mirror: Sequence[int]) -> Task:
-        labels = self.manager.get_label_manager(self.dataset)
+        labels = self.labels
         named = {name: _members(value) for name, value in self.dataset["labels"].items() if name != "ignore"}
         outputs = list(map(_members, labels.foreground_regions if labels.has_regions else labels.foreground_labels))
         names = plain_names([next(name for name in named if named[name] == members) for members in outputs])
@@ -96,7 +101,7 @@ def build(origin: Origin, choices: Choices) -> nn.Module:
     for kind, name in plans.names():
         if not re.fullmatch(KNOWN[kind], name):
             choices.require_trust(f"its plans name the {kind} {name!r}, which is not one of nnU-Net's own")
-    sizes = len(plans.channels), plans.manager.get_label_manager(plans.dataset).num_segmentation_heads
+    sizes = len(plans.channels), plans.labels.num_segmentation_heads
 
     def member() -> nn.Module:
         if origin.settings["builder"] == BATCH_NORM_TRAINER:

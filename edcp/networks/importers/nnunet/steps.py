@@ -1,13 +1,14 @@
 """A scan's way into an nnU-Net and back."""
 
 from collections.abc import Callable
+from importlib import import_module
 
 import numpy as np
-import torch
 
 from edcp.imaging.geometry import oriented, oriented_spacing
 from edcp.imaging.scan import Scan
 from edcp.networks.importers.channels import channels_of
+from edcp.networks.importers.nnunet import stock
 from edcp.networks.importers.nnunet.plans import READERS, Plans
 from edcp.networks.importers.nnunet.postprocessing import apply_postprocessing
 from edcp.networks.importers.origin import Origin
@@ -18,23 +19,17 @@ PICTURE_SPACING = [999.0, 1.0, 1.0]
 
 class Steps:
     def __init__(self, origin: Origin, task: Task) -> None:
-        from nnunetv2.inference import export_prediction
-
         self.plans, self.task, self.postprocessing = Plans(origin), task, origin.settings["postprocessing"]
-        self.preprocessor = self.plans.configuration.preprocessor_class(verbose=False)
-        self.labels = self.plans.manager.get_label_manager(self.plans.dataset)
-        self.export = export_prediction.convert_predicted_logits_to_segmentation_with_correct_shape
+        self.way = stock if stock.is_stock(self.plans) else import_module(f"{__package__}.own")
 
     def __call__(self, scan: Scan) -> tuple[np.ndarray, Callable[[np.ndarray], np.ndarray]]:
-        plans = self.plans.manager, self.plans.configuration
-        channels = np.stack([self._as_read(part, scan) for part in channels_of(scan, self.task.preprocessing)])
-        properties = {"spacing": self._spacing(scan)}
-        data, _, properties = self.preprocessor.run_case_npy(channels, None, properties, *plans, self.plans.dataset)
+        channels = [self._as_read(part, scan) for part in channels_of(scan, self.task.preprocessing)]
+        data, properties = self.way.preprocess(self.plans, channels, self._spacing(scan))
         by_slice = self.task.preprocessing.spatial_dims == 2
 
         def restore(logits: np.ndarray) -> np.ndarray:
             volume = logits.swapaxes(0, 1) if by_slice else logits[0]
-            found = self.export(volume, *plans, self.labels, properties, num_threads_torch=torch.get_num_threads())
+            found = self.way.export(self.plans, volume, properties)
             labels = np.zeros(scan.shape, np.uint8, order="F" if scan.is_volume else "C")
             self._as_read(labels, scan)[...] = apply_postprocessing(found, self.postprocessing)
             return labels
