@@ -1,9 +1,10 @@
-"""The one reader of YAML files."""
+"""The one reader and writer of YAML files."""
 
 from pathlib import Path
 from typing import Any
 
 from edcp.errors import InputError, blamed_on
+from edcp.files import written_whole
 
 
 def read_yaml(path: Path, example: str) -> dict[str, Any]:
@@ -15,3 +16,13 @@ def read_yaml(path: Path, example: str) -> dict[str, Any]:
     if not isinstance(values, dict):
         raise InputError(f"{path}: must hold keys and values, such as `{example}`")
     return values
+
+
+def write_yaml(values: dict[str, Any], path: Path) -> None:
+    """The keys keep their order."""
+    from ruamel.yaml import YAML
+
+    writer = YAML()
+    writer.default_flow_style = None
+    with written_whole(path) as partial:
+        writer.dump(values, partial)

@@ -18,7 +18,7 @@ EncodingOption = Annotated[
 
 def check(
     manifest: Annotated[
-        Path, typer.Argument(help="A CSV file with the columns image, mask, domain and maybe patient.")
+        Path, typer.Argument(help="A CSV file with the columns image and mask, and maybe domain and patient.")
     ],
     task: Annotated[
         str | None, typer.Option(help="fundus, brats, heart or a task's YAML file.  [default: the one that fits]")

@@ -9,6 +9,7 @@ from edcp.cli.check import check
 from edcp.cli.import_model import import_model
 from edcp.cli.init import init
 from edcp.cli.job import job
+from edcp.cli.manifest import manifest
 from edcp.cli.segment import segment
 from edcp.cli.train import train
 from edcp.errors import InputError
@@ -18,6 +19,7 @@ app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_
 app.command()(segment)
 app.command("import")(import_model)
 app.command()(init)
+app.command()(manifest)
 app.command()(check)
 app.command()(train)
 app.command()(bench)

@@ -10,7 +10,7 @@ from edcp.errors import InputError
 
 
 def train(
-    manifest: Annotated[Path, typer.Argument(help="A CSV file with the columns image, mask and domain.")],
+    manifest: Annotated[Path, typer.Argument(help="A CSV file with the columns image and mask, and maybe domain.")],
     task: Annotated[str, typer.Option(help="fundus, brats, heart or a task's YAML file.")],
     out: Annotated[Path, typer.Option(help="The model file to write.")],
     domain: Annotated[str | None, typer.Option(help="The domain to train on, if there are several.")] = None,

@@ -73,7 +73,9 @@ def _entries(source: Source, root: Path, task: Task) -> tuple[list[Entry], list[
     domains = present_domains([source])
     if source.layout == "manifest":
         cases, problems = parse_manifest(root, task.preprocessing.channel_names)
-        encoding = recognise_encoding([case.mask for case in cases if case.domain in domains], task, source.encoding)
+        encoding = recognise_encoding(
+            [case.whole_mask for case in cases if case.domain in domains], task, source.encoding
+        )
         entries = [Entry(case, encoding) for case in cases]
     else:
         listing = Listing(list(files_under(root)), root)

@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
+from functools import lru_cache
 from pathlib import Path
 
 import numpy as np
@@ -13,12 +14,14 @@ from edcp.datasets.manifests.duplicates import duplicate_problems
 from edcp.datasets.manifests.encodings import canonical_mask
 from edcp.datasets.manifests.label_maps import parse_encoding
 from edcp.datasets.manifests.manifest import Case, parse_manifest
+from edcp.datasets.manifests.mask_columns import Mask, files_of
 from edcp.datasets.manifests.recognise import recognise_encoding, recognise_task
+from edcp.datasets.manifests.regions import read_labels, read_region
 from edcp.datasets.readers.entry import Entry
 from edcp.datasets.writing import write_scan
 from edcp.errors import InputError
 from edcp.imaging.channels import stacked
-from edcp.imaging.masks import covered, on_grid
+from edcp.imaging.masks import covered, on_grid, uncropped
 from edcp.imaging.preprocess import require_layout
 from edcp.imaging.read import read_mask, read_scan
 from edcp.imaging.scan import Scan
@@ -74,9 +77,9 @@ def check_manifest(
     if cases and domain is not None and domain not in domains:
         raise InputError(f"{manifest}: has no domain {domain!r}, only {', '.join(domains)}")
     cases = [case for case in cases if domain in (None, case.domain)]
-    masks = [case.mask for case in cases]
+    masks = [case.whole_mask for case in cases]
     task = task or recognise_task(masks, encoding)
-    encoding = recognise_encoding(masks, task, encoding) if task else None
+    encoding = recognise_encoding(masks, task, encoding) if task else encoding
     findings = inspect([Entry(case, encoding) for case in cases], task, folder, workers)
     findings.problems = problems + findings.problems + duplicate_problems(cases, findings.pixels)
     return findings
@@ -84,9 +87,9 @@ def check_manifest(
 
 def inspect(entries: list[Entry], task: Task | None, folder: Path | None, workers: int | None) -> Findings:
     """Decode each file once, on several threads. The cases come back in order, with digests and canonical masks."""
-    by_mask: dict[tuple[Path, str | None], list[Entry]] = defaultdict(list)
+    by_mask: dict[tuple[Mask, str | None], list[Entry]] = defaultdict(list)
     for entry in entries:
-        by_mask[entry.case.mask, entry.encoding].append(entry)
+        by_mask[entry.case.whole_mask, entry.encoding].append(entry)
     total = Findings(cases={entry.case.name: entry.case for entry in entries})
     for found in in_parallel(lambda group: _inspect_group(group, task, folder), by_mask.values(), "Checking", workers):
         total.problems += found.problems
@@ -102,20 +105,28 @@ def _inspect_group(entries: list[Entry], task: Task | None, folder: Path | None)
     """The cases that share one mask."""
     findings = Findings()
     first = entries[0]
+    layout = task.preprocessing.layout if task else "volume"
     stored, mask_path, mask_digest = None, first.case.mask, ""
-    with findings.noting(mask_path):
-        stored = first.read_values(mask_path)
+
+    @lru_cache(maxsize=1)
+    def scan_of(entry: Entry) -> Scan:
+        return entry.view(read_scan(entry.case.image)) if entry.view else read_scan(entry.case.image)
+
+    with findings.noting(*files_of(first.case.whole_mask), first.case.image):
+        is_as_saved = first.read_values is read_mask and not first.case.regions
+        stored = _joined_regions(first, scan_of(first), task) if first.case.regions else first.read_values(mask_path)
+        if stored.may_be_cropped:
+            stored, is_as_saved = uncropped(stored, scan_of(first)), False
         if task:
-            mask = canonical_mask(stored, first.encoding, task)
+            mask = stored if first.case.regions else canonical_mask(stored, first.encoding, task)
             mask_digest = _digest(mask)
             findings.regions = {name for name, labels in task.regions.items() if covered(mask.array, labels).any()}
-            if folder and (first.read_values is not read_mask or not np.array_equal(mask.array, stored.array)):
+            if folder and not (is_as_saved and np.array_equal(mask.array, stored.array)):
                 mask_path = _write_converted(mask, folder / "masks", first.case)
     for entry in entries:
         case = entry.case
         with findings.noting(*case.images):
-            scan = entry.view(read_scan(case.image)) if entry.view else read_scan(case.image)
-            whole = for_layout(scan, layout := task.preprocessing.layout if task else "volume")
+            whole = for_layout(scan := scan_of(entry), layout)
             whole = stacked([whole, *(for_layout(read_scan(file), layout) for file in case.channels)], case.images)
             findings.pixels[case.name] = pixels = _digest(whole if case.channels else scan)
             if task:
@@ -125,8 +136,20 @@ def _inspect_group(entries: list[Entry], task: Task | None, folder: Path | None)
             image = _write_converted(scan, folder / "images", case) if folder and entry.view else case.image
             place = None if scan.affine is None else (scan.affine.tolist(), scan.unit)
             digest = hashlib.sha256(f"{pixels} {mask_digest} {place}".encode()).hexdigest()[:32]
-            findings.cases[case.name] = replace(case, image=image, mask=mask_path, digest=digest)
+            regions = case.regions if mask_path == case.mask else ()
+            findings.cases[case.name] = replace(case, image=image, mask=mask_path, digest=digest, regions=regions)
+    findings.problems = list(dict.fromkeys(findings.problems))
     return findings
+
+
+def _joined_regions(entry: Entry, scan: Scan, task: Task | None) -> Scan:
+    """One mask on the scan's grid. With no task to give labels, the files are only read."""
+    if task:
+        labels = read_labels(entry.case.regions, scan, entry.encoding, task)
+    else:
+        for _, file in entry.case.regions:
+            labels = read_region(file, scan, entry.encoding)
+    return Scan(labels, scan.affine, scan.unit, header=scan.header, is_flat=scan.is_flat)
 
 
 def _digest(scan: Scan) -> str:

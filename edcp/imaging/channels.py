@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from edcp.errors import blamed_on
+from edcp.errors import InputError, blamed_on
 from edcp.imaging.masks import on_grid
 from edcp.imaging.read import read_scan
 from edcp.imaging.scan import Scan, require_within_limit
@@ -68,6 +68,9 @@ def stacked(scans: Sequence[Scan], paths: Sequence[Path]) -> Scan:
     if len(scans) == 1:
         return scans[0]
     channels: list[np.ndarray] = []
+    patients = {(scan.slice_of or scan).patient: path for scan, path in zip(scans, paths, strict=True)}
+    if len(apart := [path for patient, path in patients.items() if patient]) > 1:
+        raise InputError(f"{apart[1]}: has another PatientID than {apart[0]}, so they are no channels of one case")
     for scan, path in zip(scans, paths, strict=True):
         with blamed_on(path):
             require_within_limit((*scan.shape, len(scans)))

@@ -2,6 +2,7 @@
 
 import itertools
 from contextlib import suppress
+from dataclasses import replace
 
 import numpy as np
 
@@ -30,11 +31,30 @@ def on_grid(mask: Scan, scan: Scan) -> np.ndarray:
     """The mask's values in the scan's order of axes. They are swapped and flipped, but never resampled."""
     if scan.slice_of:
         return shown(on_grid(mask, scan.slice_of), scan.slice_of)
+    mask = uncropped(mask, scan)
     if mask.is_volume and scan.is_volume:
         return _on_either_grid(mask, scan)
     values, grid = _as_rows(mask), _as_rows(scan)
     _require_size(values.shape, grid.shape[:2], values.shape == grid.shape[:2])
     return values.T[..., None] if scan.is_volume else values
+
+
+def uncropped(mask: Scan, scan: Scan) -> Scan:
+    """A mask that may be cropped, padded with background to the scan's extent."""
+    if not mask.may_be_cropped or sorted(mask.shape) == sorted((*scan.shape, 1)[:3]):
+        return replace(mask, may_be_cropped=False)
+    assert mask.affine is not None
+    own, scan = _placements(mask)[0], scan.slice_of or scan
+    # A picture's first pixel is at the origin, in whatever spacing the mask has.
+    shape = scan.shape if scan.is_volume else (*scan.shape[::-1], 1)
+    place = _placements(scan)[0] if scan.is_volume else np.column_stack([own[:, :3], [0, 0, 0, 1]])
+    ends = np.rint(np.linalg.solve(own, place @ [[0, shape[0] - 1], [0, shape[1] - 1], [0, shape[2] - 1], [1, 1]]))
+    first, last = np.sort(ends[:3]).astype(int).T
+    widths = np.column_stack([-first, last + 1 - mask.shape])
+    if widths.min() < 0 or sorted(last + 1 - first) != sorted(shape):
+        return mask
+    affine = np.column_stack([mask.affine[:, :3], mask.affine @ [*first, 1]])
+    return replace(mask, array=np.pad(mask.array, widths), affine=affine, may_be_cropped=False)
 
 
 def covered(mask: np.ndarray, labels: tuple[int, ...] | list[int]) -> np.ndarray:

@@ -36,14 +36,7 @@ class Overlapping:
             self.found |= (inside := output > 0)
             sizes.append(np.count_nonzero(inside))
         self.order = sorted(range(len(sizes)), key=lambda output: -sizes[output])
-        regions = list(task.regions.values())
-        holders = {label: {at for at, members in enumerate(regions) if label in members} for label in (0, *task.labels)}
-        # A voxel that joins a region stays in as many of its regions as it can, and enters as few others.
-        self.joined = np.zeros((len(regions), 256), np.uint8)
-        for table, members in zip(self.joined, regions, strict=True):
-            for old, own in holders.items():
-                changes = [(len(own - holders[new]), len(holders[new]), new) for new in members]
-                table[old] = min(changes)[-1]
+        self.joined = joined_labels(task)
 
     def contenders(self, logits: np.ndarray) -> tuple[np.ndarray, list[int]]:
         """Probabilities, stretched to run from -1 to 1, of the outputs that were found here; and their indices."""
@@ -55,3 +48,18 @@ class Overlapping:
         for share, output in zip(shares, outputs, strict=True):
             np.copyto(labels, self.joined[output].take(labels), where=share > 0)
         return labels
+
+
+def joined_labels(task: Task) -> np.ndarray:
+    """For each region and old label, the new one of a voxel that joins the region.
+
+    It stays in as many of its regions as it can, and enters as few others.
+    """
+    regions = list(task.regions.values())
+    holders = {label: {at for at, members in enumerate(regions) if label in members} for label in (0, *task.labels)}
+    joined = np.zeros((len(regions), 256), np.uint8)
+    for table, members in zip(joined, regions, strict=True):
+        for old, own in holders.items():
+            changes = [(len(own - holders[new]), len(holders[new]), new) for new in members]
+            table[old] = min(changes)[-1]
+    return joined

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -20,6 +20,8 @@ class Scan:
     `header` holds the fields that place a NIfTI file, for its mask to repeat. `is_flat` marks a file of two axes.
     `slice_of` is the volume of one slice that a picture shows. `palette` has the colours of a mask's indices.
     `extents` has black and white for each channel, where they came in a file each.
+    A mask that `may_be_cropped` comes from a program that saves only the box round its labels.
+    `patient` is the ID that a DICOM file states.
     """
 
     array: np.ndarray
@@ -32,6 +34,8 @@ class Scan:
     slice_of: "Scan | None" = None
     palette: np.ndarray | None = None
     extents: tuple[tuple[float, float], ...] = ()
+    may_be_cropped: bool = False
+    patient: str = field(default="", repr=False)
 
     @property
     def is_volume(self) -> bool:

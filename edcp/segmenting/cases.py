@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -22,7 +21,7 @@ from edcp.segmenting.inputs import Input, fingerprint
 from edcp.segmenting.ledger import Entry
 from edcp.segmenting.left_out import LeftOut
 from edcp.segmenting.measures import RATIO_ERROR, REFERENCE_RATIO, ratio_scores, region_scores, region_sizes
-from edcp.segmenting.references import References
+from edcp.segmenting.references import References, reference_of
 from edcp.tasks import Task
 
 MEASURES = ("dice", "hd95", "msd")
@@ -132,7 +131,7 @@ class Steps:
             job.entry.digests["overlay"] = file_digest(path)
         if self.references and (identity := self._reference(job)) != job.entry.scored_against:
             try:
-                reference = self.references.read(Path(identity[0]), scan, self.task)
+                reference = self.references.read(reference_of(identity), scan, self.task)
             except InputError as error:
                 self.left_out.problem(job.item.path, f"not scored: {error}")
             else:
@@ -146,11 +145,7 @@ class Steps:
 
     def _reference(self, job: Job) -> list[Any]:
         """The path, age and encoding of the mask that the input should be scored against; nothing if it has none."""
-        if self.references is None:
-            return job.entry.scored_against
-        if (path := self.references.masks[job.item]) is None:
-            return []
-        return [str(path), path.exists() and path.stat().st_mtime_ns, self.references.encoding]
+        return self.references.identity(job.item) if self.references else job.entry.scored_against
 
 
 def _describe(box: Box) -> str:

@@ -8,6 +8,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from edcp.cells import to_cell
+from edcp.datasets.manifests.mask_columns import files_of
 from edcp.errors import InputError, WriteError
 from edcp.files import file_digest, written_whole
 from edcp.segmenting.folder import OutputFolder
@@ -15,6 +16,7 @@ from edcp.segmenting.inputs import absolute, fingerprint
 from edcp.segmenting.ledger import Entry
 from edcp.segmenting.left_out import LeftOut
 from edcp.segmenting.means import mean_lines
+from edcp.segmenting.references import reference_of
 
 SUMMARY, LEFT_OUT = "summary.csv", "left_out.csv"
 
@@ -90,7 +92,8 @@ def _why_stale(entry: Entry, folder: OutputFolder) -> Iterator[str]:
         yield "the mask is gone"
     elif not folder.has_recorded_mask(entry):
         yield "the mask has changed"
-    if entry.scored_against and _fingerprint(entry.scored_against[:1])[1:] != entry.scored_against[1:2]:
+    reference = list(map(str, files_of(reference_of(entry.scored_against)))) if entry.scored_against else []
+    if reference and _fingerprint(reference)[1:] != entry.scored_against[1:2]:
         yield "the reference has changed or is gone"
     elif entry.scored_against and not entry.files and folder.outputs.is_untouched(Path(entry.scored_against[0])):
         yield "edcp wrote the reference"  # which version 1 allowed

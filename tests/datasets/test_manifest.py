@@ -83,7 +83,7 @@ HEADERS = (
     "patient|Patient ID|participant_id|PatientName|Patient's Name|MRN|subject|USUBJID|pat_no|NHS number|id_paciente|"
     "anon_patient_id|Medical Record Number|case_id|StudyInstanceUID|Patient #|eid|Name of patient|Patient study ID|"
     "00100020|x00100010|(0010 0020)|Patient Identification Number|bcr_patient_barcode|UHID|Med Rec No|"
-    "patient_id_new|Case Submitter ID"
+    "patient_id_new|Case Submitter ID|Hospital ID|Unit No|MR#|MR Number|Unit #"
 )
 
 
@@ -92,7 +92,7 @@ def test_a_person_is_one_patient_under_any_header(tmp_path, column):
     assert groups(tmp_path, column, "x1", "x2", "x1", domains="AAB") == [0, 1, 0]
 
 
-@pytest.mark.parametrize("column", ["Subject Label", "Research ID", "MR Number", "Patient Initials"])
+@pytest.mark.parametrize("column", ["Subject Label", "Research ID", "Patient Initials"])
 def test_a_repeat_in_a_column_that_may_name_people_is_asked_about(tmp_path, column):
     with pytest.raises(InputError, match="rename the column"):
         groups(tmp_path, column, "x1", "x2", "x1")
@@ -115,6 +115,16 @@ def test_facts_about_a_person_join_nobody(tmp_path, column):
 )
 def test_a_person_is_one_patient_in_any_spelling(tmp_path, column, one, other):
     assert groups(tmp_path, column, one, "someone else", other, domains="AAB") == [0, 1, 0]
+
+
+def test_a_hospitals_own_id_is_no_patients(tmp_path):
+    assert groups(tmp_path, "Hospital ID", "Leeds", "Porto", "Leeds") == [0, 1, 2]
+    assert groups(tmp_path, "Hospital ID", "H301", "H301", "H302", domains="AAB") == [0, 1, 2]
+    assert groups(tmp_path, "Unit No", "401553", "401554", "0401553") == [0, 1, 0]
+
+
+def test_one_site_needs_no_domain(tmp_path):
+    assert [(case.name, case.domain) for case in read(tmp_path, "image,mask\na,m\n")] == [("site-a", "site")]
 
 
 def test_columns_of_people_are_weighed(tmp_path):

@@ -4,10 +4,11 @@ import numpy as np
 import pytest
 
 from edcp.errors import InputError
-from edcp.imaging.channels import group_channels, stacked
+from edcp.imaging.channels import group_channels, read_channels, stacked
 from edcp.imaging.preprocess import require_layout
 from edcp.imaging.scan import Scan
 from edcp.preprocessing import Preprocessing
+from tests.imaging.dicom.made import PLANES, save, slices
 
 NAMES = ("t1", "t1ce", "t2", "flair")
 VOLUME = np.random.default_rng(0).random((4, 5, 6))
@@ -101,3 +102,13 @@ def test_one_file_that_holds_a_sequence_twice_is_refused_unless_both_are_blank()
     with pytest.raises(ValueError, match="t1 and flair hold the same values"):
         require_layout(Scan(values[..., [0, 1, 0]], np.eye(4)), settings)
     require_layout(Scan(values[..., [0, 1, 0]] * [0, 1, 0], np.eye(4)), settings)
+
+
+@pytest.mark.parametrize("count", [1, 5])
+def test_dicom_channels_of_two_patients_are_refused(tmp_path, count):
+    for name, planes, patient in [("t1", PLANES, "A"), ("t2", PLANES[5:], "B"), ("same", PLANES[5:], "A")]:
+        save(slices(planes[:count], PatientID=patient), tmp_path / name)
+    layout = "picture" if count == 1 else "volume"
+    assert len(read_channels([tmp_path / "t1", tmp_path / "same"], layout).channels) == 2
+    with pytest.raises(InputError, match="t2: has another PatientID"):
+        read_channels([tmp_path / "t1", tmp_path / "t2"], layout)

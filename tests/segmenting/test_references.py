@@ -42,6 +42,7 @@ def pairs(root, model, files, given, references):
         ("s/a s/t/a! s/t/b!", "s", "s/t", {"s/a": "s/t/a"}),
         ("d/images/a d/masks/a!", "d/images", "d", {"d/images/a": "d/masks/a"}),
         (f"s/é t/{APART}_GT!", "s", "t", {"s/é": f"t/{APART}_GT"}),
+        ("s/c_0000 s/d_0000 t/c! t/d! t/d_0000!", "s", "t", {"s/c_0000": "t/c", "s/d_0000": "t/d_0000"}),
         ("s/Case t/case!", "s", "t", {"s/Case": "t/case"}),
         ("s/A s/a t/a!", "s", "t", {"s/A": "", "s/a": "t/a"}),
         ("s/A s/a t/A! t/a!", "s", "t", {"s/A": "t/A", "s/a": "t/a"}),

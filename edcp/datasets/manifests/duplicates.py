@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from dataclasses import replace
 
 from edcp.datasets.manifests.manifest import Case
+from edcp.datasets.manifests.mask_columns import files_of
 
 
 def duplicate_problems(cases: Iterable[Case], pixels: dict[str, str]) -> list[str]:
@@ -13,9 +14,9 @@ def duplicate_problems(cases: Iterable[Case], pixels: dict[str, str]) -> list[st
     problems = []
     first: dict[object, Case] = {}
     for case in cases:
-        image, mask = os.path.realpath(case.image), os.path.realpath(case.mask)
-        if mask in (image, *map(os.path.realpath, case.channels)):
-            problems.append(f"{case.mask if case.channels else case.image}: is given as its own mask")
+        image, mask = os.path.realpath(case.image), tuple(map(os.path.realpath, files_of(case.whole_mask)))
+        if own := [file for file in case.images if os.path.realpath(file) in mask]:
+            problems.append(f"{own[0]}: is given as its own mask")
         elif again := [
             file for file in case.channels if first.setdefault(("image", os.path.realpath(file)), case) is not case
         ]:

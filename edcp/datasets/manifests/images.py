@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 
+from edcp.datasets.manifests.mask_columns import region_columns
 from edcp.datasets.manifests.table import cell_path, read_table
 from edcp.errors import InputError
 
@@ -52,5 +53,6 @@ def with_siblings(images: list[Path], names: Sequence[str]) -> dict[Path, tuple[
 
 
 def _columns_of_scans(rows: Rows, folder: Path) -> list[str]:
-    cells = (cell for _, row in rows for cell in row.items() if cell[0] not in ("mask", "domain", "patient", ""))
+    others = {"mask", "domain", "patient", "", *region_columns(list(rows[0][1]) if rows else [])}
+    cells = (cell for _, row in rows for cell in row.items() if cell[0] not in others)
     return list(dict.fromkeys(column for column, cell in cells if cell and os.path.lexists(cell_path(cell, folder))))

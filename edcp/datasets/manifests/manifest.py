@@ -9,12 +9,13 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from edcp.datasets.manifests.images import FURTHER_CHANNEL, read_image_table, with_siblings
+from edcp.datasets.manifests.mask_columns import Mask, RegionFiles, files_of, region_columns
 from edcp.datasets.manifests.patients import as_number, first_of_each_group, identifiers, patient_problems, spelling
-from edcp.datasets.manifests.table import cell_path
+from edcp.datasets.manifests.table import cell_path, mask_of
 from edcp.errors import InputError
 from edcp.files import written_whole
 
-REQUIRED = ("image", "mask", "domain")
+ONE_SITE = "site"  # the domain of a manifest that has no such column
 # A domain names files and folders, on every system.
 DOMAIN = re.compile(r'\w[^\x00-\x1f/\\:*?"<>|{}]{0,63}')
 FORMULA = r"'*[=+\-@]"
@@ -26,6 +27,7 @@ class Case:
 
     `identifiers` are a record number or a person's name. They link cases to one patient, and are never written.
     `channels` are the files of the channels after the first, where each has its own.
+    Where `regions` have a file each, `mask` is the first of those.
     """
 
     name: str
@@ -36,6 +38,11 @@ class Case:
     digest: str = ""
     identifiers: tuple[str, ...] = field(default=(), compare=False, repr=False)
     channels: tuple[Path, ...] = ()
+    regions: RegionFiles = ()
+
+    @property
+    def whole_mask(self) -> Mask:
+        return self.regions or self.mask
 
     @property
     def images(self) -> tuple[Path, ...]:
@@ -51,19 +58,20 @@ def read_manifest(path: Path) -> list[Case]:
 def parse_manifest(path: Path, channel_names: Sequence[str] | None = None) -> tuple[list[Case], list[str]]:
     """The cases of the rows that can be read, and what is wrong with the others."""
     cases, problems = [], []
-    rows, images = read_image_table(path, REQUIRED[1:], channel_names)
+    rows, images = read_image_table(path, ["mask"], channel_names)
     domains: dict[str, str] = {}
     for (line, cells), known_as in zip(rows, identifiers([row for _, row in rows]), strict=True):
         row = {column: re.sub(f"^'(?={FORMULA})", "", cell) for column, cell in cells.items()}
-        if problem := _row_problem(row, [*images, *REQUIRED[1:]]):
+        row.setdefault("domain", ONE_SITE)
+        if problem := _row_problem(row, images):
             problems.append(f"{path}, line {line}: {problem}")
             continue
-        image, *channels, mask = (
-            cell_path(row[column], path.parent) for column in (*images, "mask") if row.get(column)
-        )
+        image, *channels = (cell_path(row[column], path.parent) for column in images if row.get(column))
+        mask = mask_of(row, path.parent)
+        regions = () if isinstance(mask, Path) else mask
         name, patient, digest = (row.get(column, "") for column in ("edcp_case", "patient", "edcp_digest"))
         domain = domains.setdefault(spelling(row["domain"]), row["domain"])
-        cases.append(Case(name, image, mask, domain, patient, digest, known_as, tuple(channels)))
+        cases.append(Case(name, image, files_of(mask)[0], domain, patient, digest, known_as, tuple(channels), regions))
     if channel_names and len(channel_names) > len(images):
         cases = _with_channels(cases, channel_names, problems)
     if not cases and not problems:
@@ -76,18 +84,22 @@ def write_manifest(cases: list[Case], path: Path) -> None:
     further = [f"{FURTHER_CHANNEL}{at + 1}" for at in range(max((len(case.channels) for case in cases), default=0))]
     with written_whole(path) as partial, partial.open("w", encoding="utf-8", newline="") as file:
         writer = csv.writer(file, lineterminator="\n")
-        writer.writerow([*REQUIRED, "patient", "edcp_case", "edcp_digest", *further])
+        writer.writerow(["image", "mask", "domain", "patient", "edcp_case", "edcp_digest", *further])
         for case in cases:
             image, mask, *channels = (_seen_from(path.parent, file) for file in (case.image, case.mask, *case.channels))
             cells = (image, mask, case.domain, case.patient, case.name, case.digest, *channels)
-            writer.writerow(re.sub(f"^(?={FORMULA})", "'", cell) for cell in cells)
+            writer.writerow(map(as_cell, cells))
+
+
+def as_cell(text: str) -> str:
+    return re.sub(f"^(?={FORMULA})", "'", text)
 
 
 def identified(cases: list[Case]) -> list[Case]:
     """Fill in missing names and patients. Cases that share a mask show one patient, unless another is stated."""
     names = _unique_names(cases)
-    patients = {case.mask: case.patient for case in cases if case.patient}
-    own = [case.patient or patients.setdefault(case.mask, name) for case, name in zip(cases, names, strict=True)]
+    patients = {case.whole_mask: case.patient for case in cases if case.patient}
+    own = [case.patient or patients.setdefault(case.whole_mask, name) for case, name in zip(cases, names, strict=True)]
     groups = first_of_each_group(map(_patient_keys, cases, own))
     return [
         replace(case, name=name, patient=own[first]) for case, name, first in zip(cases, names, groups, strict=True)
@@ -139,18 +151,22 @@ def _unique_names(cases: list[Case]) -> list[str]:
     return list(names)
 
 
-def _row_problem(row: dict[str, str], required: list[str]) -> str | None:
+def _row_problem(row: dict[str, str], images: list[str]) -> str | None:
+    """A region may lack its file here, since not every task needs it."""
+    required = [*images, *([column for column in region_columns(list(row)) if row[column]] or ["mask"]), "domain"]
     if empty := [column for column in required if not row.get(column) and not column.startswith(FURTHER_CHANNEL)]:
         return f"no {' or '.join(empty)}"
     if row[""]:
         return "more cells than the header has columns; put quotes round a value that holds the separator"
     if any(re.search(r"[\x00\r\n]", row.get(column, "")) for column in (*required, "patient")):
         return "a value holds a line break or a null character; is a closing quote missing?"
-    if not DOMAIN.fullmatch(row["domain"]):
-        return (
-            f'domain {row["domain"]!r} must start with a letter or digit, have at most 64, and none of /\\:*?"<>|{{}}'
-        )
-    return None
+    return domain_problem(row["domain"])
+
+
+def domain_problem(domain: str) -> str | None:
+    if DOMAIN.fullmatch(domain):
+        return None
+    return f'domain {domain!r} must start with a letter or digit, have at most 64, and none of /\\:*?"<>|{{}}'
 
 
 def _seen_from(folder: Path, file: Path) -> str:

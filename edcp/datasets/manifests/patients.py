@@ -18,6 +18,9 @@ PERSON = re.compile(
     rf"|e?mpi|ssn|uhid|pseudonym|(med(ical)?rec(ord)?|nhs|chi|chart|anon|pseudo){NUMBER}|hospital(no|number))"
     rf"({MASKED}|new|old)?"
 )
+# A patient's number in one hospital, and in another the number of a site, a ward or an examination.
+PERSON_OR_PLACE = re.compile(rf"(hosp(ital)?|unit|mr){NUMBER}")
+MOST_PLACES = 20
 # One case or examination is one person's, though a person may have several.
 VISIT = re.compile(rf"case(submitter)?{NUMBER}|accession({NUMBER})?|study(instance)?uid")
 NAME = re.compile(rf"({WHO}|pat|pt)name|name(of)?{WHO}|({WHO})?((full|first|last|given|family|sur|fore)name)")
@@ -37,7 +40,7 @@ def identifiers(rows: Sequence[Row]) -> list[tuple[str, ...]]:
     """What each row says of its person in columns other than `patient`, which overrules them where it is complete."""
     if all(row.get("patient") for row in rows):
         return [()] * len(rows)
-    people, visits, names = (_columns(rows, kind) for kind in (PERSON, VISIT, NAME))
+    people, visits, names = _people(rows), _columns(rows, VISIT), _columns(rows, NAME)
     # An anonymiser may have left one value throughout a column.
     people = [column for column in people if len({row.get(column) for row in rows}) > 1] or ([] if names else people)
     return [_identifiers(row, people, visits, names) for row in rows]
@@ -57,7 +60,7 @@ def _identifiers(row: Row, people: list[str], visits: list[str], names: list[str
 def patient_problems(rows: Sequence[tuple[int, Row]]) -> list[str]:
     """Patients that were meant to be stated, but would be missed: merged cells, or a column that may name them."""
     cells = [row for _, row in rows]
-    columns = ["patient", *_columns(cells, PERSON), *_columns(cells, NAME)]
+    columns = ["patient", *_people(cells), *_columns(cells, NAME)]
     stated = {row.get("domain"): column for row in cells for column in reversed(columns) if row.get(column)}
     problems = [
         f"line {line}: no {stated[row.get('domain')]}, though other rows of its domain have one"
@@ -111,11 +114,24 @@ def first_of_each_group(keys: Iterable[Iterable[Hashable]]) -> list[int]:
     return [first(item) for item in range(len(earlier))]
 
 
+def _people(rows: Sequence[Row]) -> list[str]:
+    either = [column for column in _columns(rows, PERSON_OR_PLACE) if not _holds_places(rows, column)]
+    return list(dict.fromkeys(_columns(rows, PERSON) + either))
+
+
+def _holds_places(rows: Sequence[Row], column: str) -> bool:
+    """Places have names or a few small numbers, or are the domains once more."""
+    stated = {(row.get("domain"), as_number(spelling(row[column]))) for row in rows if row.get(column)}
+    values = {value for _, value in stated}
+    are_few = len(values) <= MOST_PLACES and all(re.fullmatch(r"\d\d?", value) for value in values)
+    return are_few or not re.search(r"\d", "".join(values)) or len(stated) == len(dict(stated))
+
+
 def _columns(rows: Sequence[Row], kind: re.Pattern[str]) -> list[str]:
     columns = dict.fromkeys(column for row in rows for column, cell in row.items() if cell and column != "patient")
     return [name for name in columns if kind.fullmatch(_letters(name))]
 
 
 def _letters(header: str) -> str:
-    plain = re.sub("[^a-z0-9]", "", unicodedata.normalize("NFKD", header))
+    plain = re.sub("[^a-z0-9]", "", unicodedata.normalize("NFKD", header.replace("#", "no")))
     return TAGS.get(plain.removeprefix("0x").removeprefix("x")) or re.sub("[0-9]", "", plain)

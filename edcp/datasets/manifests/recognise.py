@@ -2,11 +2,13 @@
 
 import sys
 from collections import Counter
+from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 
 from edcp.datasets.manifests.encodings import decoded, encoded_values, is_fundus
 from edcp.datasets.manifests.label_maps import GREY_ENCODINGS
+from edcp.datasets.manifests.mask_columns import Mask, region_key
 from edcp.errors import InputError
 from edcp.imaging.masks import covered
 from edcp.imaging.read import read_mask
@@ -18,19 +20,21 @@ SAMPLE = 7
 Reading = tuple[Task, str | None]
 
 
-def recognise_task(masks: list[Path], encoding: str | None) -> Task | None:
-    """The built-in task that most masks fit, if there is one."""
+def recognise_task(masks: Sequence[Mask], encoding: str | None) -> Task | None:
+    """The built-in task that most masks fit, or whose regions they are of, if there is one."""
     tasks = {name: TASKS[name] for name in ("fundus", "brats", "heart")}
     readings = [(name, own) for name, task in tasks.items() for own in _encodings(task, encoding)]
     best = _best(masks, [(tasks[name], own) for name, own in readings])
-    if best is None:
+    regions = {region for mask in masks if not isinstance(mask, Path) for region, _ in mask}
+    named = (name for name, task in tasks.items() if regions == set(map(region_key, task.regions)))
+    if (name := next(named, None) if best is None else readings[best][0]) is None:
         print("The masks fit no built-in task, so their labels are not checked: give --task.", file=sys.stderr)
         return None
-    print(f"The masks fit the task {readings[best][0]}.", file=sys.stderr)
-    return tasks[readings[best][0]]
+    print(f"The masks fit the task {name}.", file=sys.stderr)
+    return tasks[name]
 
 
-def recognise_encoding(masks: list[Path], task: Task, stated: str | None) -> str | None:
+def recognise_encoding(masks: Sequence[Mask], task: Task, stated: str | None) -> str | None:
     """A disc lies round its cup in only one of the fundus encodings, so the choice is never a guess."""
     encodings = _encodings(task, stated)
     encoding = encodings[_best(masks, [(task, own) for own in encodings]) or 0] if len(encodings) > 1 else stated
@@ -44,9 +48,9 @@ def _encodings(task: Task, stated: str | None) -> list[str | None]:
     return [None, *GREY_ENCODINGS] if is_fundus(task) and not stated else [stated]
 
 
-def _best(masks: list[Path], readings: list[Reading]) -> int | None:
+def _best(masks: Sequence[Mask], readings: list[Reading]) -> int | None:
     """The index of the reading that fits the most sampled masks, and at least a third of those that can be read."""
-    paths = list(dict.fromkeys(masks))
+    paths = [mask for mask in dict.fromkeys(masks) if isinstance(mask, Path)]
     votes: Counter[int] = Counter()
     readable = 0
     for path in paths[:: -(-len(paths) // SAMPLE) or 1]:

@@ -2,11 +2,13 @@
 
 import csv
 import io
+import itertools
 import os
 import unicodedata
 from collections.abc import Sequence
 from pathlib import Path
 
+from edcp.datasets.manifests.mask_columns import Mask, region_columns
 from edcp.errors import InputError
 
 MAX_BYTES = 64 * 2**20
@@ -17,7 +19,7 @@ END = "end"
 def read_table(path: Path, required: Sequence[str]) -> list[tuple[int, dict[str, str]]]:
     """Each row that is not blank, with its line number; cells are keyed by their header in lower case.
 
-    Cells past the header's last column are joined under the key "".
+    Cells past the header's last column are joined under the key "". Columns for the regions can stand for `mask`.
     """
     lines = io.StringIO(_text(path), newline="").readlines()
     try:
@@ -30,7 +32,11 @@ def read_table(path: Path, required: Sequence[str]) -> list[tuple[int, dict[str,
     if rows.pop()[1] != [END]:
         raise InputError(f"{path}, line {rows[-1][0] + 1 if rows else start + 1}: a quote is opened and never closed")
     return [
-        (line, dict(zip(header, cells, strict=False)) | {"": "".join(cells[len(header) :])})
+        (
+            line,
+            dict(itertools.zip_longest(header, cells[: len(header)], fillvalue=""))
+            | {"": "".join(cells[len(header) :])},
+        )
         for line, cells in rows
         if any(cells) and [cell.lower() for cell in cells] != header
     ]
@@ -44,6 +50,14 @@ def cell_path(cell: str, folder: Path) -> Path:
     spellings = (text, *(unicodedata.normalize(form, text) for form in ("NFC", "NFD")))
     paths = [folder / os.fsdecode(name.encode()) for name in spellings]
     return next((path for path in paths if os.access(path, os.F_OK)), paths[0])
+
+
+def mask_of(row: dict[str, str], folder: Path) -> Mask:
+    """Nothing, if its cells are empty."""
+    if row.get("mask"):
+        return cell_path(row["mask"], folder)
+    columns = region_columns(list(row)).items()
+    return tuple((region, cell_path(row[column], folder)) for column, region in columns if row[column])
 
 
 def _text(path: Path) -> str:
@@ -63,10 +77,13 @@ def _find_header(path: Path, lines: list[str], required: Sequence[str]) -> tuple
         for delimiter in ",;\t|":
             cells = next(csv.reader([line], delimiter=delimiter, skipinitialspace=True))
             header = [cell.strip().lower() for cell in cells]
-            missing = min(missing, [name for name in required if name not in header], key=len)
+            present = [*header, "mask"] if region_columns(header) else header
+            missing = min(missing, [name for name in required if name not in present], key=len)
             if missing:
                 continue
-            if twice := [name for name in header if name and header.count(name) > 1]:
+            regions = region_columns(header)
+            names = [f"mask_{regions[name]}" if name in regions else name for name in header]
+            if twice := [name for name in names if name and names.count(name) > 1]:
                 raise InputError(f"{path}, line {number}: two columns are called {twice[0]!r}")
             return number, delimiter, header
     raise InputError(f"{path}: no column {', '.join(missing)}; the header must name {', '.join(required)}")

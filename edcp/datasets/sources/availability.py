@@ -7,6 +7,7 @@ from itertools import chain
 from pathlib import Path
 
 from edcp.datasets.manifests.manifest import parse_manifest, refuse
+from edcp.datasets.manifests.mask_columns import files_of
 from edcp.datasets.sources.archives import is_archive, member_names
 from edcp.datasets.sources.catalogue import RELEASES
 from edcp.datasets.sources.source import Source
@@ -40,7 +41,7 @@ def original_files(source: Source, channel_names: tuple[str, ...] = ()) -> list[
     if source.layout != "manifest":
         return list(files_under(local)) if local.is_dir() else [local]
     cases, _ = parse_manifest(local, channel_names or None)
-    paths = dict.fromkeys(path for case in cases for path in (*case.images, case.mask))
+    paths = dict.fromkeys(path for case in cases for path in (*case.images, *files_of(case.whole_mask)))
     return [
         local,
         *(file for path in paths if path.exists() for file in (files_under(path) if path.is_dir() else [path])),

@@ -5,6 +5,7 @@ import re
 from collections import defaultdict
 from collections.abc import Sequence
 from contextlib import suppress
+from dataclasses import replace
 from functools import cache
 from pathlib import Path
 from typing import NamedTuple
@@ -47,7 +48,7 @@ class ByName:
         """The inputs that are scans, each with its mask."""
         inputs = {file.resolve() for item in items for file in item.files} if self._shared else set()
         self._index(inputs, outputs, left_out)
-        pairs = {item: self._find(item) for item in items}
+        pairs = {item: self._find(item) or self._find_of_first_channel(item) for item in items}
         owners: dict[Path, Input] = {}
         for item, mask in pairs.items():
             if mask and (owner := owners.setdefault(mask, item)) is not item:
@@ -98,6 +99,10 @@ class ByName:
                 if candidates:
                     return candidates[0].file
         return None
+
+    def _find_of_first_channel(self, item: Input) -> Path | None:
+        """nnU-Net's `c_0000` has the mask `c`, also where the model names no channels."""
+        return self._find(replace(item, name=item.name[:-5])) if item.name.endswith("_0000") else None
 
     def _is_anothers(self, mask: Candidate, item: Input, full: tuple[str, ...]) -> bool:
         """Whether the mask's name fits better a scan near the input or the mask, even one not in this call."""

@@ -1,7 +1,7 @@
 """Which files are DICOM, and what they are sorted into. Nothing here needs pydicom, which is slow to import."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 SUFFIXES = (".dcm", ".dicom", ".ima")
@@ -16,6 +16,7 @@ class Series:
     `part` tells apart the scans of one UID or file, such as "echo-2". It suits a file name, and is mostly empty.
     `frames` holds, for each file, the frames that belong to the scan. Reading a series with a `fault` raises it.
     One that `is_fragment` seems to be only part of a volume, whose other slices are in other scans of its folder.
+    `patient` is the patient's ID, if the files state one.
     """
 
     files: tuple[Path, ...]
@@ -24,6 +25,7 @@ class Series:
     frames: tuple[tuple[int, ...], ...] = ()
     fault: str = ""
     is_fragment: bool = False
+    patient: str = field(default="", repr=False)
 
     @property
     def path(self) -> Path:

@@ -87,9 +87,9 @@ def frames_of(path: Path, header: Dataset, indices: Iterable[int] | None = None)
 def _frame(path: Path, header: Dataset, index: int, may_be_placed: bool) -> Frame:
     tags = Tags(header, index)
     position, directions, spacing = map(tags.get, ["ImagePositionPatient", "ImageOrientationPatient", "PixelSpacing"])
-    size = (header.Rows, header.Columns)
+    size, owner = (header.Rows, header.Columns), (str(tags.get("PatientID") or ""), str(tags.get("StackID")))
     if not (may_be_placed and position and directions and spacing and any(directions)):
-        return Frame(path, index, (), size)
+        return Frame(path, index, (), size, owner=owner)
     position, grid = tuple(map(float, position)), tuple(map(float, [*directions, *spacing, *size]))
     if (len(position), len(grid)) != (3, 10) or not np.isfinite(position + grid).all() or min(grid[6:]) <= 0:
         raise ValueError("the header gives no usable position, orientation and spacing")
@@ -103,7 +103,7 @@ def _frame(path: Path, header: Dataset, index: int, may_be_placed: bool) -> Fram
         grid,
         thickness=abs(tags.number("SliceThickness") or 0),
         number=tags.number("InStackPositionNumber") or (instance if frame_count(header) == 1 else None),
-        owner=(str(tags.get("PatientID")), str(tags.get("StackID"))),
+        owner=owner,
         traits={
             "echo": tags.number("EffectiveEchoTime", "EchoTime") or tags.number("EchoNumbers"),
             "type": (*words(tags.get("FrameType", "ImageType")), *words(tags.get("ComplexImageComponent"))),

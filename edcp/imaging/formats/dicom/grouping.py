@@ -147,4 +147,5 @@ def _lies_across(volume: Volume, largest: Volume) -> bool:
 def _as_series(volume: Volume, uid: str) -> Series:
     by_file = sorted(split(volume.frames, lambda frame: frame.path), key=lambda frames: frames[0].path.name)
     indices = tuple(tuple(sorted(frame.index for frame in frames)) for frames in by_file)
-    return Series(tuple(frames[0].path for frames in by_file), uid, "_".join(volume.names), indices, volume.fault)
+    files = tuple(frames[0].path for frames in by_file)
+    return Series(files, uid, "_".join(volume.names), indices, volume.fault, patient=volume.frames[0].owner[0])

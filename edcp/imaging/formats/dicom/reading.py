@@ -35,9 +35,10 @@ def read_dicom(path: Path, series: Series | None, as_mask: bool) -> Scan:
         fill_padding(planes)
     black, white = (count == 1 and planes[0].extent) or (0.0, None)
     if not frames[0].position:
-        return Scan(planes[0].values, white=white, black=black)
+        return Scan(planes[0].values, white=white, black=black, patient=series.patient)
     order, affine = stack(frames)
-    return Scan(np.stack([planes[index].values for index in order]).swapaxes(0, 2), affine, white=white, black=black)
+    voxels = np.stack([planes[index].values for index in order]).swapaxes(0, 2)
+    return Scan(voxels, affine, white=white, black=black, patient=series.patient)
 
 
 def _only_series(path: Path) -> Series:
