@@ -18,7 +18,7 @@ training: {steps: 600, batch_size: 8, learning_rate: 5e-3}
 
 experiments:
   main:
-    rows: [source, norm, norm-all, views, intent, tent, cotta, sar, vptta, grata, edcp, edcp-plus, edcp-plus-thorough]
+    rows: [source, norm, views, intent, norm-all, tent, cotta, sar, vptta, grata, edcp, edcp-plus, edcp-plus-thorough]
     orders: [paper, own]
     show: [summary, dice, gain, harm]
   rounds: {rows: [source, edcp-plus], rounds: 5, show: [forgetting]}

@@ -12,8 +12,6 @@ from edcp.imaging.masks import covered
 from edcp.inference import streaming
 from edcp.progress import progress
 
-MOST_DOMAINS = 4
-
 
 class Example(NamedTuple):
     """One plane of a case: `image` is (C, H, W), and the masks are (R, H, W)."""
@@ -24,11 +22,11 @@ class Example(NamedTuple):
     predicted: np.ndarray
 
 
-def examples(row: Row, stream: Stream, inputs: Inputs, sweep: Path | None) -> list[Example]:
-    """The middle case of each domain, so that none is chosen for looking good."""
+def examples(row: Row, stream: Stream, inputs: Inputs, sweep: Path | None, count: int) -> list[Example]:
+    """The middle case of each of the first `count` domains, so that none is chosen for looking good."""
     with Feed([stream], inputs) as feed:
         visits = [visit for visit in feed.visits(stream) if visit.round == 1]
-        by_domain = [[visit for visit in visits if visit.domain == domain] for domain in stream.domains[:MOST_DOMAINS]]
+        by_domain = [[visit for visit in visits if visit.domain == domain] for domain in stream.domains[:count]]
         shown = {group[len(group) // 2].position for group in by_domain}
 
         def keep(sample: Sample, prediction: streaming.Prediction) -> Example | None:

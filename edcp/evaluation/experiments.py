@@ -134,6 +134,10 @@ class Benchmark(Settings):
         if (views := VIEWS_AGAINST_SOURCE & set(experiment.show)) and self.baseline(experiment) is None:
             yield f"shows {min(views)}, which needs a row with the method `source`"
 
+    @property
+    def task_name(self) -> str:
+        return self.pool or self.name
+
     def baseline(self, experiment: Experiment) -> str | None:
         return next((row for row in experiment.rows if self.rows[row].method == "source"), None)
 

@@ -1,21 +1,24 @@
-"""Every table and scan-free figure, and the page that holds them."""
+"""Every table and scan-free figure, and the page and the document that hold them."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
-from itertools import chain
 from pathlib import Path
 
-from edcp.evaluation.experiments import PAPER_VIEWS, Benchmark
+from edcp.evaluation.experiments import Benchmark
 from edcp.files import write_text
-from edcp.report import accuracy, behaviour, figures, files, headline
-from edcp.report.files import Exhibit, Results, exhibits, summaries
-from edcp.report.notes import data_notes, experiment_notes
+from edcp.report import accuracy, behaviour, figures, files, headline, latex, notes
+from edcp.report.detection import detection
+from edcp.report.files import Exhibit, Results, exhibits, pools, summaries
+from edcp.report.overview import overview
 from edcp.report.page import Section, page
-from edcp.report.picture import Picture, house_style, picture
+from edcp.report.picture import Drawing, Picture, house_style, picture
+from edcp.report.pooling import studies
 from edcp.report.published import add_published
-from edcp.report.study import Study, studies
+from edcp.report.saving import save
+from edcp.report.study import Study
 from edcp.report.summary import summary
-from edcp.report.table import WRITERS, Table
+from edcp.report.table import Table
+from edcp.report.timeline import timeline
 
 TABLES: dict[str, Callable[[Study], Table]] = {
     **dict.fromkeys(["dice", "table1", "table2", "table3"], accuracy.dice),
@@ -27,9 +30,9 @@ TABLES: dict[str, Callable[[Study], Table]] = {
     "recipes": accuracy.recipes,
     "forgetting": accuracy.forgetting,
     "harm": accuracy.harm,
-    "detection": behaviour.detection,
+    "detection": detection,
 }
-FIGURES = {"rounds": figures.rounds, "figure3": figures.rounds, "timeline": figures.timeline}
+FIGURES = {"rounds": figures.rounds, "figure3": figures.rounds, "timeline": timeline}
 
 
 def write_report(
@@ -40,58 +43,63 @@ def write_report(
     `left_out` names the tasks that have no data.
     """
     remove_earlier(folder)
-    by_task = {benchmark.name: studies(benchmark, results[benchmark.name]) for benchmark in benchmarks}
-    sections = []
-    if pooled := {
-        exhibit: [by_task[task][experiment] for task, experiment in members]
-        for exhibit, members in summaries(benchmarks).items()
-    }:
-        tables = {exhibit: summary(exhibit.view, members) for exhibit, members in pooled.items()}
-        sections.append(Section(files.SUMMARY, [], hardware(chain(*pooled.values())), saved(tables, folder)))
-    for benchmark in benchmarks:
-        found = by_task[benchmark.name]
-        made = {exhibit: make(exhibit, benchmark, found, results[benchmark.name]) for exhibit in exhibits(benchmark)}
-        sections.append(Section(benchmark.name, data_notes(benchmark), hardware(found.values()), saved(made, folder)))
+    by_task = {task: studies(pool, results) for task, pool in pools(benchmarks).items()}
     first_studies = [next(iter(found.values())) for found in by_task.values()]
+    verdict, table = overview(first_studies)
+    opening: dict[Exhibit, Table | Picture] = {files.OVERVIEW: table}
+    for exhibit, members in summaries(benchmarks).items():
+        found = [by_task[task][experiment] for task, experiment in members]
+        opening[exhibit] = finished(summary(exhibit.view, found), found)
+    synthetic = [note for note in table.notes if note.startswith(notes.SYNTHETIC[:-1])]
+    sections = [Section(files.SUMMARY, synthetic, [], opening)]
+    for task, pool in pools(benchmarks).items():
+        made = {exhibit: make(exhibit, pool, by_task[task], results) for exhibit in exhibits(pool[0])}
+        sections.append(Section(pool[0].label(task), notes.data_notes(pool[0]), hardware(by_task[task].values()), made))
+    for section in sections:
+        for exhibit, content in section.exhibits.items():
+            save(content, folder, exhibit.stem)
+    floats = ([f"{exhibit.stem}.tex" for exhibit in section.exhibits] for section in sections)
+    write_text(folder / files.DOCUMENT, latex.document(floats))
     write_text(folder / files.METRICS, headline.metrics(first_studies))
     write_text(folder / files.COURSE, headline.course(first_studies))
-    write_text(folder / files.PAGE, page(sections, left_out))
+    write_text(folder / files.PAGE, page(verdict, sections, left_out))
 
 
 def remove_earlier(folder: Path) -> None:
     """A table that the config no longer asks for must not stay behind, looking current."""
-    for pattern in ("figures/*/*.png", *(f"tables/*/*{suffix}" for suffix in WRITERS)):
-        for path in folder.glob(pattern):
+    for kind, suffixes in [("figures", files.FIGURE_FORMATS), ("tables", files.TABLE_FORMATS)]:
+        for path in [path for suffix in suffixes for path in folder.glob(f"{kind}/*/*.{suffix}")]:
             path.unlink()
+            if not any(path.parent.iterdir()):
+                path.parent.rmdir()
 
 
-def saved(made: Mapping[Exhibit, Table | Picture], folder: Path) -> list[Table | Picture]:
-    for exhibit, content in made.items():
-        for file in exhibit.files:
-            content.save(folder / file)
-    return list(made.values())
-
-
-def make(exhibit: Exhibit, benchmark: Benchmark, found: dict[str, Study], results: Results) -> Table | Picture:
-    notes = data_notes(benchmark)
+def make(
+    exhibit: Exhibit, pool: list[Benchmark], found: dict[str, Study], results: dict[str, Results]
+) -> Table | Picture:
+    benchmark = pool[0]
+    # The first experiment is the task's main one, and goes without its name.
+    named = exhibit.experiment not in ("", next(iter(found)))
+    place = benchmark.label(exhibit.task) + f" ({benchmark.label(exhibit.experiment)})" * named
     if exhibit.view == "sweep":
-        table = behaviour.sweep(benchmark, results)
-    else:
-        study = found[exhibit.experiment]
-        notes += experiment_notes(study.experiment, study.sources)
-        if exhibit.view in FIGURES:
-            with house_style():
-                drawing = FIGURES[exhibit.view](study)
-                return picture(drawing.figure, full_title(drawing.title, exhibit), notes + drawing.notes)
-        table = TABLES[exhibit.view](study)
-        add_published(table, study, exhibit.view)
-    return replace(table, title=full_title(table.title, exhibit), notes=notes + table.notes)
+        table = replace(behaviour.sweep(pool, results), labels=benchmark.row_labels)
+        return replace(table, title=f"{table.title} on {place}", notes=notes.data_notes(benchmark) + table.notes)
+    study = found[exhibit.experiment]
+    before, after = notes.warnings(study), notes.protocol(study)
+    if exhibit.view in FIGURES:
+        with house_style():
+            title, figure, remarks = FIGURES[exhibit.view](study)
+            return picture(Drawing(f"{title} on {place}", figure, before + remarks + after))
+    table = TABLES[exhibit.view](study)
+    add_published(table, study, exhibit.view)
+    table = replace(table, title=f"{table.title} on {place}", notes=before + table.notes + after)
+    return finished(table, [study])
 
 
-def full_title(title: str, exhibit: Exhibit) -> str:
-    if exhibit.view in PAPER_VIEWS:
-        return f"{exhibit.view[:-1].title()} {exhibit.view[-1]}. {title}: {exhibit.task}"
-    return f"{title}: {', '.join(filter(None, [exhibit.task, exhibit.experiment]))}"
+def finished(table: Table, found: list[Study]) -> Table:
+    labels = {row: label for study in found for row, label in study.benchmark.row_labels.items()}
+    spread = any(cell.spread for cells in table.cells() for cell in cells)
+    return replace(table, labels=labels, notes=table.notes + [notes.spread(found)] * spread)
 
 
 def hardware(found: Iterable[Study]) -> list[str]:

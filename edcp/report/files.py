@@ -10,11 +10,12 @@ from edcp.errors import InputError
 from edcp.evaluation.experiments import PAPER_VIEWS, Benchmark
 from edcp.settings import Settings
 
-PAGE, METRICS, COURSE = "report.html", "metrics.json", "stream.csv"
+PAGE, DOCUMENT, METRICS, COURSE = "report.html", "report.tex", "metrics.json", "stream.csv"
 FIGURE_VIEWS = ("rounds", "figure3", "timeline")
 SUMMARY = "summary"
 TABLE_FORMATS = ("csv", "md", "tex")
-EXAMPLE_FILES = ("figure4.png",)
+FIGURE_FORMATS = ("png", "pdf", "svg", "tex")
+EXAMPLE_FILES = tuple(f"figure4.{suffix}" for suffix in FIGURE_FORMATS)
 
 
 class Results(Settings):
@@ -33,46 +34,57 @@ class Exhibit(NamedTuple):
     view: str
 
     @property
+    def name(self) -> str:
+        return self.view if self.view in PAPER_VIEWS or not self.experiment else f"{self.experiment}-{self.view}"
+
+    @property
+    def stem(self) -> str:
+        return f"{'figures' if self.view in FIGURE_VIEWS else 'tables'}/{self.task}/{self.name}"
+
+    @property
     def files(self) -> list[str]:
-        stem = self.view if self.view in PAPER_VIEWS or not self.experiment else f"{self.experiment}-{self.view}"
-        if self.view in FIGURE_VIEWS:
-            return [f"figures/{self.task}/{stem}.png"]
-        return [f"tables/{self.task}/{stem}.{suffix}" for suffix in TABLE_FORMATS]
+        return [f"{self.stem}.{suffix}" for suffix in (FIGURE_FORMATS if self.view in FIGURE_VIEWS else TABLE_FORMATS)]
+
+
+OVERVIEW = Exhibit(SUMMARY, "", "overview")
 
 
 def pools(benchmarks: list[Benchmark]) -> dict[str, list[Benchmark]]:
     """Each task's benchmarks, one for each training seed."""
     found: dict[str, list[Benchmark]] = {}
     for benchmark in benchmarks:
-        found.setdefault(benchmark.pool or benchmark.name, []).append(benchmark)
+        found.setdefault(benchmark.task_name, []).append(benchmark)
     return found
 
 
 def exhibits(benchmark: Benchmark) -> Iterator[Exhibit]:
     for name, experiment in benchmark.experiments.items():
-        yield from (Exhibit(benchmark.name, name, view) for view in experiment.show if view not in ("figure4", SUMMARY))
+        yield from (
+            Exhibit(benchmark.task_name, name, view) for view in experiment.show if view not in ("figure4", SUMMARY)
+        )
     if benchmark.sweeps():
-        yield Exhibit(benchmark.name, "", "sweep")
+        yield Exhibit(benchmark.task_name, "", "sweep")
 
 
 def summaries(benchmarks: list[Benchmark]) -> dict[Exhibit, list[tuple[str, str]]]:
     """A table for each kind of network, with the tasks and experiments that go into it."""
     found: dict[Exhibit, list[tuple[str, str]]] = {}
-    places: dict[tuple[Exhibit, str, int], str] = {}
-    for benchmark in benchmarks:
+    places: dict[tuple[Exhibit, str], str] = {}
+    for task, (benchmark, *_) in pools(benchmarks).items():
         exhibit = Exhibit(SUMMARY, "", f"{benchmark.task.norm.title()}Norm")
         for name in (name for name, experiment in benchmark.experiments.items() if SUMMARY in experiment.show):
-            place, member = (exhibit, benchmark.data, benchmark.training_seed), f"{name} of {benchmark.name}"
+            place, member = (exhibit, benchmark.data), f"{name} of {task}"
             if (first := places.setdefault(place, member)) != member:
                 raise InputError(
                     f"the experiments {first} and {member} have the same data and kind of network, "
                     "so only one of them can show the summary"
                 )
-            found.setdefault(exhibit, []).append((benchmark.name, name))
+            found.setdefault(exhibit, []).append((task, name))
     return found
 
 
 def report_files(benchmarks: list[Benchmark]) -> list[str]:
     """All that `write_report` writes, relative to its folder."""
-    shown = [*summaries(benchmarks), *(exhibit for benchmark in benchmarks for exhibit in exhibits(benchmark))]
-    return [PAGE, METRICS, COURSE, *(file for exhibit in shown for file in exhibit.files)]
+    of_tasks = (exhibit for benchmark, *_ in pools(benchmarks).values() for exhibit in exhibits(benchmark))
+    shown = [OVERVIEW, *summaries(benchmarks), *of_tasks]
+    return [PAGE, DOCUMENT, METRICS, COURSE, *(file for exhibit in shown for file in exhibit.files)]

@@ -3,13 +3,13 @@
 import json
 
 from edcp.evaluation.records import csv_line
-from edcp.report.figures import binned
 from edcp.report.study import Study
+from edcp.report.timeline import binned
 
 
 def metrics(studies: list[Study]) -> str:
     by_task = {
-        study.benchmark.name: {
+        study.benchmark.task_name: {
             "data": "synthetic" if study.benchmark.synthetic else "real",
             "dice": study.means("dice")["dice"].round(2).to_dict(),
         }
@@ -22,7 +22,7 @@ def course(studies: list[Study]) -> str:
     """Dice along the first stream, and its mean so far."""
     lines = [csv_line(["task", "row", "series", "position", "dice", "running_dice"])]
     for study in studies:
-        task, remark = study.benchmark.name, " (synthetic)" * study.benchmark.synthetic
+        task, remark = study.benchmark.task_name, " (synthetic)" * study.benchmark.synthetic
         for row, cases in study.first_stream().items():
             points = zip(binned(cases["dice"]).items(), binned(cases["dice"].expanding().mean()), strict=True)
             lines += [

@@ -1,39 +1,62 @@
-"""A figure as PNG bytes that carry its title and notes."""
+"""A figure as the bytes of its files. Its title and notes are left to the caption."""
 
 import io
-import textwrap
 from contextlib import AbstractContextManager
-from pathlib import Path
 from typing import NamedTuple
 
 from matplotlib import style
 from matplotlib.figure import Figure
 
-from edcp.files import written_whole
+# In inches: one column of a two-column page, and both.
+COLUMN_WIDTH, PAGE_WIDTH = 3.4, 7.0
+STYLE = {
+    "font.size": 7.5,
+    "axes.titlesize": "medium",
+    "axes.linewidth": 0.6,
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "legend.frameon": False,
+    "figure.constrained_layout.use": True,
+    "text.parse_math": False,
+    # Publishers refuse Type 3 fonts, which are the default.
+    "pdf.fonttype": 42,
+    "svg.hashsalt": "edcp",
+}
 
-CHARACTERS_PER_INCH = 15
+
+class Drawing(NamedTuple):
+    title: str
+    figure: Figure
+    notes: list[str]
 
 
 class Picture(NamedTuple):
-    title: str
-    png: bytes
-    notes: list[str]
+    """`files` are by suffix, and `width` is in inches."""
 
-    def save(self, path: Path) -> None:
-        with written_whole(path) as partial:
-            partial.write_bytes(self.png)
+    title: str
+    caption: str
+    width: float
+    files: dict[str, bytes]
 
 
 def house_style() -> AbstractContextManager[None]:
     """Users' names are never read as mathematics, and their matplotlibrc never changes the bytes."""
-    spines = {"axes.spines.top": False, "axes.spines.right": False}
-    return style.context(["default", {"text.parse_math": False, "font.size": 9, **spines}])
+    return style.context(["default", STYLE])
 
 
-def picture(figure: Figure, title: str, notes: list[str]) -> Picture:
-    width = int(figure.get_figwidth() * CHARACTERS_PER_INCH)
-    figure.suptitle(title, fontweight="bold")
-    figure.supxlabel(textwrap.fill(" ".join(notes), width), fontsize=8, color="0.25")
-    png = io.BytesIO()
-    figure.savefig(png, format="png", dpi=130, metadata={"Software": None, "Description": " ".join(notes)})
-    return Picture(title, png.getvalue(), notes)
+def picture(drawing: Drawing) -> Picture:
+    """Each file has the caption in its metadata, and no date, so that the same records give the same bytes."""
+    title, figure, notes = drawing
+    caption = " ".join([f"{title}.", *notes])
+    metadata: dict[str, dict[str, str | None]] = {
+        "png": {"Description": caption, "Software": None},
+        "pdf": {"Subject": caption, "CreationDate": None},
+        "svg": {"Description": caption, "Date": None},
+    }
+    files = {}
+    for kind in metadata:
+        figure.savefig(file := io.BytesIO(), format=kind, dpi=300, metadata=metadata[kind])
+        files[f".{kind}"] = file.getvalue()
+        # The first file has placed everything, which is the slow part.
+        figure.set_layout_engine("none")
+    return Picture(title, caption, float(figure.get_figwidth()), files)

@@ -3,6 +3,7 @@
 import itertools
 import math
 
+from edcp.evaluation.experiments import Benchmark
 from edcp.evaluation.settings import Row
 from edcp.report.study import Study
 from edcp.report.table import Line, Table
@@ -88,16 +89,22 @@ def published_name(row: Row) -> str | None:
     return " ".join([row.method, *(part for part in SWITCHES if row.options.get(part) is False)])
 
 
+def heading(benchmark: Benchmark, column: str) -> str:
+    """As our table prints it, with the user's labels for a source and a region."""
+    source, _, region = column.partition(" ")
+    return f"{benchmark.label(source)} {benchmark.label(region)}" if source in benchmark.domains else column
+
+
 def add_published(table: Table, study: Study, view: str) -> None:
     """Put the paper's line under each of ours that it has."""
     if not same_protocol(study, view):
         return
-    lines = []
+    lines, headings = [], [heading(study.benchmark, column) for column in COLUMNS[view]]
     for row, line in zip(study.rows, table.lines, strict=True):
         lines.append(line)
         if figures := FIGURES[view].get(published_name(study.benchmark.rows[row]) or ""):
-            known = dict(zip(COLUMNS[view], figures, strict=True))
-            values = [known.get(column.name, math.nan) for column in table.columns[1:]]
-            lines.append(Line([f"{row} (published)", *values], ranked=False))
+            known = dict(zip(headings, figures, strict=True))
+            values = [known.get(column.heading, math.nan) for column in table.columns[1:]]
+            lines.append(Line([f"{study.benchmark.row_label(row)} (published)", *values], ranked=False))
     table.lines = lines
     table.notes.append(NOTE)

@@ -13,22 +13,25 @@ from edcp.cells import from_cell
 from edcp.errors import InputError
 from edcp.evaluation.records import COST_VERSION, METRICS, TEXT_COLUMNS, columns, require_version
 
-UNUSED = {"method", "order", "split", "checkpoint", "case", "forward_passes", "backward_passes"}
+UNUSED = {"method", "order", "split", "case", "forward_passes", "backward_passes"}
 
 
 def read_records(paths: Iterable[Path], regions: list[str]) -> pd.DataFrame:
     """Dice becomes a percentage, and the column `dice` is its mean over the regions."""
-    files = [read_record(path, regions) for path in paths]
-    cases = pd.DataFrame({column: joined([file[column] for file in files]) for column in files[0]})
+    cases = joined([read_record(path, regions) for path in paths])
+    for column in cases.select_dtypes("category"):
+        cases[column] = cases[column].cat.rename_categories(from_cell)
     dice = [f"dice_{region}" for region in regions]
     cases[dice] *= 100
     return cases.assign(dice=cases[dice].mean(axis=1))
 
 
-def joined(parts: list[pd.Series]) -> Any:
-    if parts[0].name in TEXT_COLUMNS:
-        return union_categoricals(parts, sort_categories=True).rename_categories(from_cell)
-    return np.concatenate(parts)
+def joined(frames: list[pd.DataFrame]) -> pd.DataFrame:
+    def column(parts: list[pd.Series]) -> Any:
+        text = parts[0].name in TEXT_COLUMNS
+        return union_categoricals(parts, sort_categories=True) if text else np.concatenate(parts)
+
+    return pd.DataFrame({name: column([frame[name] for frame in frames]) for name in frames[0]})
 
 
 def read_record(path: Path, regions: list[str]) -> pd.DataFrame:

@@ -1,9 +1,11 @@
 """Figure 4 and the report that holds it: the only outputs that show scans."""
 
+import textwrap
 from pathlib import Path
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
+from matplotlib import patheffects
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure, SubFigure
 from matplotlib.lines import Line2D
@@ -11,23 +13,33 @@ from matplotlib.lines import Line2D
 from edcp.errors import InputError
 from edcp.evaluation.examples import Example, examples
 from edcp.evaluation.experiments import Benchmark
+from edcp.evaluation.metrics import score
 from edcp.evaluation.settings import Inputs
 from edcp.files import write_text
 from edcp.report.files import pools
 from edcp.report.notes import data_notes
 from edcp.report.page import with_scans
-from edcp.report.picture import house_style, picture
+from edcp.report.picture import COLUMN_WIDTH, PAGE_WIDTH, Drawing, house_style, picture
+from edcp.report.saving import save
 
-COLOURS = ("#00E5FF", "#FFD600", "#FF4FD8", "#5DFF6B", "#FF7A33", "#9E8CFF")
+COLOURS = ("#00E5FF", "#FFD600", "#FF9BEA", "#5DFF6B", "#FFA873", "#C4B8FF")
+DASHES = ("solid", "dashed", "dotted", "dashdot")
+# A dark edge keeps a light outline in sight on any scan, in grey too.
+EDGE: list[patheffects.AbstractPathEffect] = [patheffects.withStroke(linewidth=1.7, foreground="black")]
+CASES_ON_A_PAGE, MOST_DOMAINS = 6, 4
+TITLE_CHARACTERS = 16
 
 
-class Strip(NamedTuple):
-    """One task's line of the figure."""
+class Block(NamedTuple):
+    """One task's part of the figure. Each row has the same cases."""
 
     benchmark: Benchmark
-    row: str
     source: str
-    examples: list[Example]
+    examples: dict[str, list[Example]]
+
+    @property
+    def cases(self) -> list[Example]:
+        return next(iter(self.examples.values()))
 
 
 def write_scan_report(
@@ -37,47 +49,61 @@ def write_scan_report(
     report: Path,
     folder: Path,
 ) -> None:
-    """Write figure4.png, and report.html as a copy of the scan-free `report` with that figure in it."""
-    strips = []
-    for benchmark, *_ in pools(benchmarks).values():
-        if example := benchmark.example():
-            (*_, row), stream = example
-            sweep = sweeps.get(benchmark.name, {}).get(row)
-            found = examples(benchmark.rows[row], stream, inputs[benchmark.name], sweep)
-            strips.append(Strip(benchmark, row, stream.source, found))
-    if not strips:
+    """Write Figure 4's files, and report.html as a copy of the scan-free `report` with that figure in it."""
+    asking = [(first, example) for first, *_ in pools(benchmarks).values() if (example := first.example())]
+    if not asking:
         raise InputError("no experiment shows figure4")
-    notes = list(dict.fromkeys(note for strip in strips for note in data_notes(strip.benchmark)))
-    notes.append("Each case is the middle one of its domain, in the plane that shows most of its labels.")
+    blocks, count = [], min(max(CASES_ON_A_PAGE // len(asking), 1), MOST_DOMAINS)
+    for benchmark, (rows, stream) in asking:
+        swept, files = sweeps.get(benchmark.name, {}), inputs[benchmark.name]
+        found = {row: examples(benchmark.rows[row], stream, files, swept.get(row), count) for row in rows}
+        blocks.append(Block(benchmark, stream.source, found))
+    notes = [
+        *dict.fromkeys(note for block in blocks for note in data_notes(block.benchmark)),
+        "Each line is the middle case of its domain, in the plane that shows most of its labels.",
+        "A number is the Dice (%) in that plane, as a mean over the regions.",
+    ]
     with house_style():
-        made = picture(draw(strips), "Figure 4. Example segmentations", notes)
-    made.save(folder / "figure4.png")
+        made = picture(Drawing("Example segmentations", draw(blocks), notes))
+    save(made, folder, "figure4")
     write_text(folder / "report.html", with_scans(report.read_text(encoding="utf-8"), made))
 
 
-def draw(strips: list[Strip]) -> Figure:
-    columns = 2 * max(len(strip.examples) for strip in strips)
-    figure = Figure(figsize=(1.5 * max(columns, 4) + 1, 2.1 * len(strips) + 0.9), layout="constrained")
-    for part, strip in zip(figure.subfigures(len(strips), squeeze=False)[:, 0], strips, strict=True):
-        draw_strip(part, strip, columns)
+def draw(blocks: list[Block]) -> Figure:
+    columns = 1 + max(len(block.examples) for block in blocks)
+    width = COLUMN_WIDTH if columns <= 3 else PAGE_WIDTH
+    heights = [0.5 + len(block.cases) * (width - 0.3) / columns for block in blocks]
+    figure = Figure(figsize=(width, sum(heights)))
+    figure.set_layout_engine("constrained", w_pad=0.015, h_pad=0.015, wspace=0, hspace=0)
+    parts = figure.subfigures(len(blocks), height_ratios=heights, squeeze=False)[:, 0]
+    for part, block in zip(parts, blocks, strict=True):
+        draw_block(part, block, columns)
     return figure
 
 
-def draw_strip(part: SubFigure, strip: Strip, columns: int) -> None:
-    task = strip.benchmark.task
-    panels = part.subplots(1, columns)
-    origin: Literal["upper", "lower"] = "upper" if task.preprocessing.layout == "picture" else "lower"
-    for index, example in enumerate(strip.examples):
-        pair = [("truth", example.truth), (strip.row, example.predicted)]
-        for axes, (label, masks) in zip(panels[2 * index : 2 * index + 2], pair, strict=True):
-            draw_outlines(axes, example.image, masks, origin)
-            axes.set_title(f"{example.domain}\n{label}", fontsize=8)
-    for axes in panels:
-        axes.set_axis_off()
-    handles = [Line2D([], [], color=colour(index), lw=3, label=region) for index, region in enumerate(task.regions)]
-    part.legend(handles=handles, loc="outside right center", frameon=False)
-    remark = " (synthetic)" * strip.benchmark.synthetic
-    part.suptitle(f"{strip.benchmark.name}{remark}, source {strip.source}", x=0.005, ha="left", fontsize=10)
+def draw_block(part: SubFigure, block: Block, columns: int) -> None:
+    benchmark, label = block.benchmark, block.benchmark.label
+    panels = part.subplots(len(block.cases), columns, squeeze=False, subplot_kw={"xticks": [], "yticks": []})
+    origin: Literal["upper", "lower"] = "upper" if benchmark.task.preprocessing.layout == "picture" else "lower"
+    for line, predictions in zip(panels, zip(*block.examples.values(), strict=True), strict=True):
+        case = predictions[0]
+        draw_outlines(line[0], case.image, case.truth, origin)
+        line[0].set_ylabel(f"{label(block.source)} → {label(case.domain)}", fontsize="small")
+        for axes, example in zip(line[1:], predictions, strict=False):
+            draw_outlines(axes, example.image, example.predicted, origin)
+            dice = np.mean([score(*masks).dice for masks in zip(example.predicted, example.truth, strict=True)])
+            box = {"color": "black", "pad": 1}
+            axes.text(
+                0.97, 0.03, f"{100 * dice:.0f}", transform=axes.transAxes, ha="right", va="bottom", c="w", bbox=box
+            )
+    for axes, title in zip(panels[0], ["Truth", *map(benchmark.row_label, block.examples)], strict=False):
+        axes.set_title(textwrap.fill(title, TITLE_CHARACTERS), pad=2)
+    for axes in panels.flat:
+        axes.set_frame_on(False)
+    regions = benchmark.task.regions
+    handles = [Line2D([], [], lw=0.9, path_effects=EDGE, **outline(index)) for index in range(len(regions))]
+    names = [label(benchmark.task_name) + " (synthetic)" * benchmark.synthetic + ":", *map(label, regions)]
+    part.legend([Line2D([], [], lw=0), *handles], names, loc="outside lower center", ncols=columns, borderaxespad=0.1)
 
 
 def draw_outlines(axes: Axes, image: np.ndarray, masks: np.ndarray, origin: Literal["upper", "lower"]) -> None:
@@ -85,8 +111,10 @@ def draw_outlines(axes: Axes, image: np.ndarray, masks: np.ndarray, origin: Lite
     axes.imshow((pixels - pixels.min()) / (np.ptp(pixels) or 1), cmap="gray", origin=origin)
     for index, mask in enumerate(masks):
         if mask.any() and not mask.all():
-            axes.contour(mask, levels=[0.5], colors=colour(index), linewidths=1)
+            style = outline(index)
+            lines = axes.contour(mask, levels=[0.5], colors=style["color"], linestyles=style["ls"], linewidths=0.9)
+            lines.set_path_effects(EDGE)
 
 
-def colour(index: int) -> str:
-    return COLOURS[index % len(COLOURS)]
+def outline(index: int) -> dict[str, Any]:
+    return {"color": COLOURS[index % len(COLOURS)], "ls": DASHES[index % len(DASHES)]}

@@ -7,15 +7,17 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from edcp.errors import InputError
 from edcp.evaluation.experiments import Benchmark, Experiment
-from edcp.report.files import Results
-from edcp.report.reading import read_measurement, read_records
+from edcp.report.statistics import ALPHA, Difference, difference, holm
+
+PLACE = ["stream", "position"]
 
 
 @dataclass
 class Study:
-    """`cases` has the records' columns, and each run's number (`run`), `order` label and whether it is `own`."""
+    """`cases` has the records' columns, and each run's number (`run`), `training_seed`, `order` label and whether it
+    is `own`. No two training seeds share a `stream`, so two rows' cases pair by that and their `position`.
+    """
 
     benchmark: Benchmark
     experiment: Experiment
@@ -34,6 +36,14 @@ class Study:
     def baseline(self) -> str | None:
         return self.benchmark.baseline(self.experiment)
 
+    @property
+    def reference(self) -> str | None:
+        return self.benchmark.reference(self.experiment)
+
+    @cached_property
+    def training_seeds(self) -> list[int]:
+        return list(self.runs["training_seed"].unique())
+
     @cached_property
     def sources(self) -> list[str]:
         return list(self.runs["source"].unique())
@@ -43,7 +53,7 @@ class Study:
         """The mean of every number over each run."""
         by_run = self.cases.groupby("run")
         labels = by_run[["row", "stream", "recipe", "source", "order", "options"]].first().astype(object)
-        return labels.join(by_run.mean(numeric_only=True)).astype({"own": bool, "seed": int})
+        return labels.join(by_run.mean(numeric_only=True)).astype({"own": bool, "seed": int, "training_seed": int})
 
     def headline(self, frame: pd.DataFrame) -> pd.DataFrame:
         """The part of `cases` or `runs` that most tables show: other domains' streams, on the first recipe."""
@@ -59,43 +69,33 @@ class Study:
         unadapted = self.runs[self.runs["row"] == self.baseline].groupby("stream")["dice"].first()
         return self.runs.assign(gain=self.runs["dice"] - self.runs["stream"].map(unadapted))
 
+    def paired(self, against: str | None) -> pd.DataFrame:
+        """The first recipe's cases that the row `against` ran too, each with its `gain` over that row."""
+        kept = ["row", "run", "own", "recipe", "training_seed", "source", "domain", "patient", "dice", *PLACE]
+        cases = self.cases.loc[self.cases["recipe"] == self.experiment.recipes[0], kept]
+        theirs = cases.loc[cases["row"] == against, [*PLACE, "dice"]].drop_duplicates(PLACE)
+        pairs = cases.merge(theirs.rename(columns={"dice": "theirs"}), on=PLACE)
+        return pairs.assign(gain=pairs["dice"] - pairs.pop("theirs"))
+
+    @cached_property
+    def differences(self) -> pd.DataFrame:
+        """By row, the `Difference` from the reference, whether it is `significant`, and `p` corrected for the rows."""
+        by_row = self.headline(self.paired(self.reference)).groupby("row", observed=True)
+        found = {row: Difference(0) if row == self.reference else difference(pairs) for row, pairs in by_row}
+        frame = pd.DataFrame([found.get(row, Difference(np.nan)) for row in self.rows], self.rows)
+        return frame.assign(p=(p := holm(frame["p"])), significant=p < ALPHA)
+
+    @cached_property
+    def rounds(self) -> pd.DataFrame:
+        """The headline `runs`, with a line and a `dice` for each `round`."""
+        dice = self.headline(self.cases).groupby(["run", "round"])["dice"].mean().reset_index("round")
+        return dice.join(self.runs.drop(columns=["round", "dice"]))
+
     def dice_by_round(self) -> pd.DataFrame:
         """A line for each row, and a column for each round."""
-        by_run = self.headline(self.cases).groupby(["row", "round", "run"], observed=True)["dice"].mean()
-        return by_run.groupby(["row", "round"], observed=True).mean().unstack().loc[self.rows]
+        return self.rounds.groupby(["row", "round"])["dice"].mean().unstack().loc[self.rows]
 
     def first_stream(self) -> dict[str, pd.DataFrame]:
         """Each row's cases on the experiment's first stream, which they all run."""
         first = self.runs[self.runs["stream"] == self.runs["stream"].iloc[0]].drop_duplicates("row")
         return {row: self.cases[self.cases["run"] == run] for run, row in first["row"].items()}
-
-
-def studies(benchmark: Benchmark, results: Results) -> dict[str, Study]:
-    cases = read_records(results.runs, list(benchmark.task.regions))
-    places = cases.groupby(["row", "stream"], observed=True).indices
-    measurements = {row: read_measurement(path) for row, path in results.measurements.items()}
-    return {
-        name: Study(benchmark, experiment, select(cases, places, benchmark, experiment), measurements)
-        for name, experiment in benchmark.experiments.items()
-    }
-
-
-def select(cases: pd.DataFrame, places: dict, benchmark: Benchmark, experiment: Experiment) -> pd.DataFrame:
-    runs = list(experiment.runs(benchmark.domains))
-    positions = cases["position"].to_numpy()
-    picked = []
-    lengths: dict[str, int] = {}
-    for run in runs:
-        stream = run.stream.name
-        place = places.get((run.row, stream), [])
-        lengths.setdefault(stream, len(place))
-        if not len(place) or not np.array_equal(positions[place], np.arange(lengths[stream])):
-            raise InputError(f"the {benchmark.name} records of {run.row} on {stream} are missing, cut or repeated")
-        picked.append(place)
-    number = np.repeat(np.arange(len(runs)), [len(place) for place in picked])
-    selected = cases.take(np.concatenate(picked)).reset_index(drop=True)
-    return selected.assign(
-        run=number,
-        order=pd.Categorical([run.order for run in runs])[number],
-        own=np.array([run.stream.own for run in runs])[number],
-    )

@@ -1,131 +1,126 @@
-"""A table, and its forms as CSV, Markdown and LaTeX."""
+"""A table: its numbers, how they print, and which are best."""
 
 import math
-import re
-from collections.abc import Callable, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from decimal import Decimal
-from pathlib import Path
+from itertools import groupby
 from typing import Literal, NamedTuple
 
-from edcp.evaluation.records import csv_line
-from edcp.files import write_text
-
-LATEX_ESCAPES = str.maketrans(
-    {character: f"\\{character}" for character in "&%$#_{}"}
-    | {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}", "|": r"\textbar{}"}
-    | {"<": r"\textless{}", ">": r"\textgreater{}", "[": "{[}", "]": "{]}", "*": "{*}", "\n": " ", "\r": " "}
-)
+LEAST_P = 0.001
 
 
 class Column(NamedTuple):
+    """Neighbours of one `group` stand under its name. A `signed` number shows its plus too."""
+
     name: str
     best: Literal["high", "low"] | None = None
-    digits: int = 2
+    digits: int = 1
+    group: str = ""
+    signed: bool = False
+
+    @property
+    def heading(self) -> str:
+        return f"{self.group} {self.name}".strip()
+
+    def printed(self, number: float) -> str:
+        if math.isnan(number):
+            return ""
+        sign = "+" if self.signed and round(number, self.digits) else ""
+        return f"{number:{sign}z.{self.digits}f}".replace("-", "\N{MINUS SIGN}")
+
+
+METHOD = Column("Method")
+
+
+class PValue(float):
+    """A chance, which prints as a bound when it is tiny."""
+
+
+class Mean(NamedTuple):
+    """`spread` is a standard deviation."""
+
+    value: float
+    spread: float = math.nan
+    significant: bool = False
+
+
+class Interval(NamedTuple):
+    low: float
+    high: float
+
+
+Value = str | float | Mean | Interval
 
 
 class Line(NamedTuple):
-    """A missing number is NaN. Published figures are not `ranked` with ours."""
+    """A missing number is NaN. Published figures are not `ranked` with ours. A `ruled` line has a rule under it."""
 
-    values: Sequence[str | float]
+    values: Sequence[Value]
     ranked: bool = True
+    ruled: bool = False
 
 
 class Cell(NamedTuple):
     text: str
-    number: bool
     mark: Literal["best", "second"] | None = None
+    spread: str = ""
+    significant: bool = False
 
 
 @dataclass
 class Table:
+    """`labels` are the names to print for the rows in the column `METHOD`."""
+
     title: str
     columns: list[Column]
     lines: list[Line]
     notes: list[str] = field(default_factory=list)
+    labels: Mapping[str, str] = field(default_factory=dict)
 
     @property
     def numeric(self) -> list[bool]:
-        return [
-            not any(isinstance(line.values[index], str) for line in self.lines) for index in range(len(self.columns))
-        ]
+        return [not any(isinstance(value, str) for value in values) for values in self.by_column()]
 
-    def save(self, path: Path) -> None:
-        write_text(path, WRITERS[path.suffix](self))
+    def by_column(self) -> list[list[Value]]:
+        return [[line.values[index] for line in self.lines] for index in range(len(self.columns))]
+
+    def groups(self) -> list[tuple[str, int]]:
+        """The upper heading's names and how many columns each spans; nothing if no column has a group."""
+        spans = [(name, len(list(members))) for name, members in groupby(column.group for column in self.columns)]
+        return spans if any(name for name, _ in spans) else []
 
     def cells(self) -> list[list[Cell]]:
-        by_column = [self.column_cells(index, column) for index, column in enumerate(self.columns)]
-        return [list(cells) for cells in zip(*by_column, strict=True)]
+        return [list(cells) for cells in zip(*map(self.column_cells, self.columns, self.by_column()), strict=True)]
 
-    def column_cells(self, index: int, column: Column) -> list[Cell]:
-        """Values that print alike share a mark, and a column with nothing to tell apart has none."""
-        cells = [cell(line.values[index], column.digits) for line in self.lines]
-        ranked = [place for place, line in enumerate(self.lines) if line.ranked and cells[place].text]
-        texts = {cells[place].text for place in ranked}
-        if column.best and len(texts) > 1:
-            best, second, *_ = sorted(texts, key=float, reverse=column.best == "high")
-            for place in ranked:
-                text = cells[place].text
-                cells[place] = Cell(text, True, "best" if text == best else "second" if text == second else None)
-        return cells
+    def column_cells(self, column: Column, values: list[Value]) -> Iterator[Cell]:
+        """Values that print alike share a mark. If all do there is none, and of two values neither is second."""
+        ranks = [
+            round(number(value), column.digits) if line.ranked and column.best else math.nan
+            for value, line in zip(values, self.lines, strict=True)
+        ]
+        order = sorted({rank for rank in ranks if not math.isnan(rank)}, reverse=column.best == "high")
+        best, second = order[:2] if len(order) > 1 else (None, None)
+        if sum(not math.isnan(rank) for rank in ranks) == 2:
+            second = None
+        for value, rank, line in zip(values, ranks, self.lines, strict=True):
+            cell = self.cell(value, column if line.ranked else column._replace(signed=False))
+            yield cell._replace(mark="best" if rank == best else "second" if rank == second else None)
 
-
-def cell(value: str | float, digits: int) -> Cell:
-    if isinstance(value, str):
-        return Cell(value, number=False)
-    return Cell("" if math.isnan(value) else f"{value:z.{digits}f}", number=True)
-
-
-def as_csv(table: Table) -> str:
-    """Numbers stay numbers, so the marks and notes have columns of their own."""
-    names = [column.name for column in table.columns]
-    lines = [csv_line([*names, "Best in", "Second in", "Notes"])]
-    for cells in table.cells():
-        values = [Decimal(each.text) if each.number and each.text else each.text for each in cells]
-        marked = list(zip(names, cells, strict=True))
-        marks = ["; ".join(name for name, each in marked if each.mark == mark) for mark in ("best", "second")]
-        lines.append(csv_line([*values, *marks, " ".join(table.notes)]))
-    return "".join(lines)
+    def cell(self, value: Value, column: Column) -> Cell:
+        match value:
+            case str():
+                return Cell(self.labels.get(value, value) if column == METHOD else value)
+            case Mean(mean, spread, significant):
+                return Cell(column.printed(mean), None, column._replace(signed=False).printed(spread), significant)
+            case Interval(low, high):
+                return Cell("" if math.isnan(low) else f"[{column.printed(low)}, {column.printed(high)}]")
+            case PValue():
+                return Cell(f"<{LEAST_P}" if value < LEAST_P else Column("", digits=3).printed(value))
+            case _:
+                return Cell(column.printed(value))
 
 
-def styled(table: Table, escape: Callable[[str], str], best: str, second: str) -> list[list[str]]:
-    """The heading and then each line, as escaped text with its marks."""
-    styles = {"best": best, "second": second, None: "%s"}
-    heading = [escape(column.name) for column in table.columns]
-    return [heading, *([styles[each.mark] % escape(each.text) for each in cells] for cells in table.cells())]
-
-
-def markdown_text(text: str) -> str:
-    return re.sub(r"[\\`*_\[\]<>|&#~$]", r"\\\g<0>", " ".join(text.splitlines()))
-
-
-def as_markdown(table: Table) -> str:
-    heading, *lines = styled(table, markdown_text, "**%s**", "<ins>%s</ins>")
-    rule = ["--:" if numeric else ":--" for numeric in table.numeric]
-    grid = "\n".join(f"| {' | '.join(cells)} |" for cells in [heading, rule, *lines])
-    return f"**{markdown_text(table.title)}**\n\n{grid}\n\n{markdown_text(' '.join(table.notes))}\n"
-
-
-def latex_text(text: str) -> str:
-    return text.translate(LATEX_ESCAPES)
-
-
-def as_latex(table: Table) -> str:
-    styles = r"\textbf{%s}", r"\underline{%s}"
-    heading, *lines = (" & ".join(cells) + r" \\" for cells in styled(table, latex_text, *styles))
-    alignment = "".join("r" if numeric else "l" for numeric in table.numeric)
-    parts = [
-        "% Needs the booktabs and graphicx packages.",
-        r"\begin{table*}",
-        r"\centering",
-        r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%",
-        rf"\begin{{tabular}}{{{alignment}}}",
-        *(r"\toprule", heading, r"\midrule", *lines, r"\bottomrule"),
-        r"\end{tabular}}",
-        rf"\caption{{{latex_text(' '.join([f'{table.title}.', *table.notes]))}}}",
-        r"\end{table*}",
-    ]
-    return "\n".join(parts) + "\n"
-
-
-WRITERS = {".csv": as_csv, ".md": as_markdown, ".tex": as_latex}
+def number(value: Value) -> float:
+    if isinstance(value, Mean):
+        return float(value.value)
+    return math.nan if isinstance(value, str | Interval) else float(value)

@@ -14,7 +14,7 @@ TRAINED = {"train/fundus/plain/A"} | EDCP | SOURCE | SHOWN
 
 def test_a_run_leaves_tables_metrics_and_a_log_for_each_job(reference):
     results = reference / "results/tiny"
-    assert "edcp" in (results / "report/tables/fundus/table1.md").read_text()
+    assert "EDCP" in (results / "report/tables/fundus/table1.md").read_text()
     assert json.loads((results / "report/metrics.json").read_text())
     assert (results / "scans/figure4.png").stat().st_size
     assert {str(log.relative_to(results / "logs").with_suffix("")) for log in results.rglob("*.log")} > TRAINED

@@ -5,7 +5,6 @@ import re
 from html.parser import HTMLParser
 
 import pytest
-from PIL import Image
 
 from edcp.errors import InputError
 from edcp.report.build import write_report
@@ -25,11 +24,6 @@ def column(folder, name, heading):
         return [line[heading] for line in csv.DictReader(file)]
 
 
-@pytest.fixture
-def out(tmp_path):
-    return tmp_path / "report"
-
-
 def test_a_column_is_the_mean_over_images_and_the_average_weighs_sources_alike(make_results, out):
     experiment = {"show": ["table1", "distances"], "orders": ["paper", "own"]}
     write_report(*make_results(by_domain, experiment, cases={"A": 1, "B": 1, "C": 3}.get), out)
@@ -37,8 +31,8 @@ def test_a_column_is_the_mean_over_images_and_the_average_weighs_sources_alike(m
     assert column(out, "table1", "C cup") == ["45.00", "43.00", "50.00"]
     assert column(out, "table1", "Average") == ["62.50", "60.50", "67.50"]
     assert column(out, "main-distances", "HD95 disc") == ["3.25", "3.45", "2.75"]
-    assert re.search(r"source.*<ins>62.50</ins> \|\n.*\n.*\*\*67.50\*\*", (out / "tables/eyes/table1.md").read_text())
-    assert r"\textbf{67.50} \\" in (out / "tables/eyes/table1.tex").read_text()
+    assert re.search(r"source.*<ins>62.5</ins> \|\n.*\n.*\*\*67.5\*\*†", (out / "tables/eyes/table1.md").read_text())
+    assert r"\textbf{67.5}\rlap" in (out / "tables/eyes/table1.tex").read_text()
     assert json.loads((out / "metrics.json").read_text())["eyes"]["dice"]["edcp"] == 67.5
     assert "eyes,source,eyes source,4,75.0,70.0" in (out / "stream.csv").read_text()
 
@@ -58,8 +52,9 @@ def test_a_row_with_fewer_runs_gains_only_on_those(make_results, out):
     experiment = {"orders": ["paper", "mixed"], "seeds": [0, 1], "once": ["tent"], "show": ["gain", "orders"]}
     write_report(*make_results(dice, experiment), out)
     assert column(out, "main-gain", "Runs") == ["4", "1", "4"]
-    for heading in ("Gain", "95% from", "95% to"):
-        assert column(out, "main-gain", heading) == ["0.00", "-2.00", "5.00"]
+    assert column(out, "main-gain", "Gain") == ["0.00", "-2.00", "5.00"]
+    for heading in ("95% CI from", "95% CI to"):
+        assert column(out, "main-gain", heading) == ["", "-2.00", "5.00"]
     assert column(out, "main-gain", "SD over seeds") == ["7.07", "", "7.07"]
     assert column(out, "main-gain", "SD over orders") == ["0.00", "", "0.00"]
     assert column(out, "main-orders", "mixed") == ["50.00", "", "55.00"]
@@ -71,9 +66,11 @@ def test_harm_shows_on_one_source_and_recipe_alone(make_results, out):
 
     experiment = {"orders": ["paper", "own"], "recipes": ["plain", "strong"], "show": ["harm", "recipes"]}
     write_report(*make_results(dice, experiment), out)
-    assert column(out, "main-harm", "Worst") == column(out, "main-harm", "B") == ["0.00"] * 7 + ["-20.00"]
-    assert column(out, "main-harm", "Cases")[-1] == "own domain"
-    assert column(out, "main-recipes", "Gain, strong") == ["0.00"] * 3
+    assert column(out, "main-harm", "Own domain Worst") == ["0.00"] * 3 + ["-20.00"]
+    assert column(out, "main-harm", "Own domain B")[-1] == "-20.00"
+    assert column(out, "main-harm", "Other domains Worst") == ["0.00"] * 4
+    assert column(out, "main-harm", "Recipe") == ["plain", "plain", "strong", "strong"]
+    assert column(out, "main-recipes", "Gain strong") == ["0.00"] * 3
 
 
 def test_forgetting_is_the_last_round_against_the_best(make_results, out):
@@ -92,7 +89,7 @@ def test_times_that_load_disturbed_are_not_printed(make_results, out):
         path.write_text(json.dumps(json.loads(path.read_text()) | {"version": 2} | cost))
     write_report(benchmarks, results, out)
     assert column(out, "table5", "Time") == ["1.00", "2.50", ""]
-    assert column(out, "table5", "ms") == ["", "500.0", ""]
+    assert column(out, "table5", "ms") == ["", "500.00", ""]
 
 
 def test_settings_sweep_and_cost(make_results, out):
@@ -171,8 +168,8 @@ def test_the_whole_report_is_listed_reproducible_marked_and_keeps_text_as_text(m
     assert "absent: heart" in (out / "report.html").read_text()
     files = report_files(benchmarks)
     assert sorted(files) == sorted(str(path.relative_to(out)) for path in out.rglob("*.*"))
-    for file in files:
-        text = Image.open(out / file).info["Description"] if file.endswith("png") else (out / file).read_text()
+    for file in set(files) - {"report.tex"}:
+        text = (out / file).read_bytes().decode(errors="ignore")
         assert "synthetic" in text.lower()
         assert "/" not in file or ("ORIGA" in text and "leaks" in text)
     tags = Tags((out / "report.html").read_text())
@@ -180,8 +177,9 @@ def test_the_whole_report_is_listed_reproducible_marked_and_keeps_text_as_text(m
     assert all(link.startswith(("#", "data:")) for link in tags.links)
     assert column(out, "main-dice", "'=1+1 disc")
     assert r"\<script\>\$x\_{\$\| disc" in (out / "tables/eyes/main-dice.md").read_text()
-    assert r"\textgreater{}\$x\_\{\$\textbar{} disc" in (out / "tables/eyes/main-dice.tex").read_text()
-    assert column(out, "main-detection", "Noticed within 5 (%)") == ["0.0", "0.0", "100.0"]
+    assert r"\ensuremath{>}\$x\_\{\$\ensuremath{|}}" in (out / "tables/eyes/main-dice.tex").read_text()
+    assert column(out, "main-detection", "Noticed within 5 (%)") == ["100.00"]
+    assert column(out, "main-detection", "Method") == ["edcp"]
 
     reordered = results["eyes"].model_copy(update={"runs": results["eyes"].runs[::-1]})
     write_report(benchmarks, {"eyes": reordered}, tmp_path / "again", ["heart"])

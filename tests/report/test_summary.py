@@ -25,7 +25,9 @@ def summarise(make_results, tmp_path):
         write_report(benchmarks, results, out := tmp_path / "report")
         assert {str(path.relative_to(out)) for path in out.rglob("*.*")} == set(report_files(benchmarks))
         assert "Gain in Dice across tasks" in (out / "report.html").read_text()
-        read = {path.stem: csv.DictReader(path.read_text().splitlines()) for path in out.glob("tables/summary/*.csv")}
+        read = {
+            path.stem: csv.DictReader(path.read_text().splitlines()) for path in out.glob("tables/summary/*Norm.csv")
+        }
         return {kind: {line["Method"]: line for line in lines} for kind, lines in read.items()}
 
     return tables
@@ -33,8 +35,8 @@ def summarise(make_results, tmp_path):
 
 def test_tasks_weigh_alike_seeds_pool_and_kinds_stay_apart(summarise):
     tables = summarise(
-        ({"data": "eyes", "training_seed": 1}, lambda stream, number: 2),
-        ({"data": "eyes", "training_seed": 2}, lambda stream, number: 4 if stream.source == "A" else 8),
+        ({"data": "eyes", "pool": "eyes", "training_seed": 1}, lambda stream, number: 2),
+        ({"data": "eyes", "pool": "eyes", "training_seed": 2}, lambda stream, number: 4 if stream.source == "A" else 8),
         ({"data": "discs", "cases": lambda domain: 20}, lambda stream, number: 30 if stream.own else 10),
         ({"data": "eyes", "task": INSTANCE}, lambda stream, number: -3),
     )
@@ -48,7 +50,10 @@ def test_harm_is_of_single_networks_and_single_cases(summarise):
         """Source B loses on the first of each domain's three cases: 18 on others, and 9 on its own."""
         return (-9 if stream.own else -18) * (stream.source == "B" and number == 0)
 
-    tables = summarise(({"data": "eyes"}, unlucky), ({"data": "eyes", "training_seed": 1}, lambda stream, number: 20))
+    tables = summarise(
+        ({"data": "eyes", "pool": "eyes"}, unlucky),
+        ({"data": "eyes", "pool": "eyes", "training_seed": 1}, lambda stream, number: 20),
+    )
     line = tables["BatchNorm"]["edcp"]
     assert (line["Worst source"], line["Worst own domain"]) == ("-6.00", "-3.00")
     assert line["Lose over 10 (%)"] == f"{100 * 2 / 36:.2f}"
@@ -58,4 +63,4 @@ def test_a_row_that_a_task_lacks_has_no_mean(summarise):
     fewer = {"data": "discs", "rows": {"source": {"method": "source"}, "edcp": {"method": "edcp"}}, "synthetic": True}
     table = summarise(({"data": "eyes"}, lambda stream, number: 2), (fewer, lambda stream, number: 4))["BatchNorm"]
     assert (table["tent"]["eyes"], table["tent"]["Mean"], table["edcp"]["Mean"]) == ("1.00", "", "3.00")
-    assert "(discs) Synthetic data" in table["edcp"]["Notes"]
+    assert "real scans (discs)." in table["edcp"]["Notes"]
