@@ -24,6 +24,7 @@ def segment(
     ] = None,
     state: Annotated[Path | None, Option(metavar="FILE", help="Carry the adaptation between calls.")] = None,
     overlays: Annotated[bool, Option("--overlays", help="Also draw each mask on its scan.")] = False,
+    review: Annotated[bool, Option("--review", help="Also write review.html, a page that shows the scans.")] = False,
     references: Annotated[
         Path | None, Option(help="Score against these masks: a folder, or a CSV file with the columns image and mask.")
     ] = None,
@@ -67,9 +68,12 @@ def segment(
         precision,
         method_options,
         loading,
+        review=review,
     )
     outcome = run.segment(model, inputs, out, options)
     print(f"{outcome.segmented} segmented, {outcome.already_done} already done, {len(outcome.problems)} skipped: {out}")
+    if review:
+        print(f"To review the masks, open {out / 'review.html'} in a browser.")
     if method == "source":
         print("The model was not adapted. To adapt it, use --method edcp-plus with another folder.")
     if outcome.problems:

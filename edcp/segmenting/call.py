@@ -30,6 +30,7 @@ class Options:
     precision: str = "auto"
     method_options: dict[str, Any] = field(default_factory=dict)
     loading: dict[str, Any] = field(default_factory=dict)
+    review: bool = False
 
 
 def changed_options(adapter: Adapter) -> str:

@@ -51,8 +51,7 @@ class Finder:
         return crop_box(oriented_shape(scan), self.settings)
 
     def shown(self, scan: Scan) -> Scan:
-        """The scan as it is searched, and as the network's input is cut from it."""
-        return in_black_surround(scan) if self.settings.finder == "optic-disc" and self.framing != "cropped" else scan
+        return as_shown(scan, self.settings, self.framing)
 
     def _is_whole_frame(self, scan: Scan) -> bool:
         if surround_of(scan.array) is not None:
@@ -97,6 +96,11 @@ class Finder:
         zoom = box_sides(box) / found.shape
         centre = box_centre(box) + (points.mean(axis=0) - np.array(found.shape) / 2) * zoom
         return centre, 2 * math.sqrt(len(points) * zoom.prod() / math.pi)
+
+
+def as_shown(scan: Scan, settings: Preprocessing, framing: Framing) -> Scan:
+    """The scan as it is searched, and as the network's input is cut from it."""
+    return in_black_surround(scan) if settings.finder == "optic-disc" and framing != "cropped" else scan
 
 
 def _central_part(mask: np.ndarray) -> np.ndarray:

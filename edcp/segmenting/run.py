@@ -23,6 +23,8 @@ from edcp.segmenting.folder import OutputFolder
 from edcp.segmenting.left_out import LeftOut
 from edcp.segmenting.plan import plan
 from edcp.segmenting.references import References
+from edcp.segmenting.review.artist import Artist
+from edcp.segmenting.review.page import page_written
 from edcp.segmenting.state import StateFile
 from edcp.segmenting.summary import SUMMARY, require_own_tables, tables_written
 from edcp.tasks import Task
@@ -58,7 +60,8 @@ def segment(model_path: Path, inputs: Sequence[Path], out: Path, options: Option
         state.confirm()
         state.load_into(adapter)
         steps = Steps(task, prepare, folder, provenance, options.overlays, references, left_out := LeftOut())
-        with tables_written(folder, left_out, [*inputs, *filter(None, [options.references])]):
+        page = page_written(folder, Artist(model_path, options, steps) if options.review else None)
+        with page, tables_written(folder, left_out, [*inputs, *filter(None, [options.references])]):
             jobs, done = plan(inputs, steps, made_by, call, [model_path, state.state_path])
             folder.ledger.put(map_ahead(steps.complete, filter(steps.lacks_extras, done), DEPTH))
             segmented = _stream(adapter, _locate(jobs, steps, finder_for(task, adapter, options.framing)), steps, state)

@@ -51,14 +51,15 @@ def tables_written(folder: OutputFolder, left_out: LeftOut, covered: Sequence[Pa
         print(line)
 
 
+def why_stale(folder: OutputFolder) -> dict[str, str]:
+    """For each row that no longer holds, by its entry's key."""
+    reasons = ((entry.key, "; ".join(_changes(entry, folder))) for entry in folder.ledger if entry.row)
+    return {key: reason for key, reason in reasons if reason}
+
+
 def _write_summary(folder: OutputFolder) -> dict[str, str]:
-    """Returns why rows are stale, by their entries' keys."""
-    columns: dict[str, None] = {}
-    stale = {}
-    for entry in folder.ledger:
-        columns |= dict.fromkeys(entry.row)
-        if entry.row and (reasons := "; ".join(_why_stale(entry, folder))):
-            stale[entry.key] = reasons
+    """Returns why rows are stale."""
+    columns, stale = dict.fromkeys(column for entry in folder.ledger for column in entry.row), why_stale(folder)
     if columns or (folder.path / SUMMARY).exists():
         rows = ([*map(entry.row.get, columns), stale.get(entry.key)] for entry in folder.ledger if entry.row)
         _write(folder, SUMMARY, [*columns, "stale"], rows)
@@ -83,7 +84,7 @@ def _write_left_out(folder: OutputFolder, left_out: LeftOut, covered: Sequence[P
         (folder.path / LEFT_OUT).unlink(missing_ok=True)
 
 
-def _why_stale(entry: Entry, folder: OutputFolder) -> Iterator[str]:
+def _changes(entry: Entry, folder: OutputFolder) -> Iterator[str]:
     if not os.path.exists(entry.row["input"]):  # noqa: PTH110
         yield "the input is gone"
     elif (files := _input_files(entry)) and _fingerprint(files) != entry.fingerprint:
