@@ -22,7 +22,7 @@ onstart:
 
 rule all:
     input:
-        plan.outputs("train", "released", "sweep", "stream", "measure", "report", "scans"),
+        plan.outputs("train", "released", "imported", "sweep", "stream", "measure", "report", "scans"),
 
 
 rule tables:

@@ -56,6 +56,7 @@ nav:
       - docs/pipeline.md
       - config/README.md
       - docs/datasets.md
+      - docs/own-networks.md
       - docs/report.md
       - docs/cluster.md
       - docs/dvc.md

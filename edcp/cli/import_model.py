@@ -8,6 +8,7 @@ from typer import Option
 from edcp import process
 from edcp.cli import model_options
 from edcp.errors import InputError
+from edcp.networks.recognise import is_model_file
 
 
 def import_model(
@@ -31,7 +32,7 @@ def import_model(
         raise InputError(f"{out} exists; choose another name, or pass --overwrite")
     with process.importing():
         from edcp.networks.loading import load_model
-        from edcp.networks.model_file import is_model_file, save_model, training_of
+        from edcp.networks.model_file import save_model, training_of
 
     if out.exists() and not is_model_file(out):
         raise InputError(f"{out} is not a model file of edcp, so it is not replaced; choose another name")

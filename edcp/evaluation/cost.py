@@ -9,6 +9,7 @@ import torch
 from edcp.adaptation.adapter import Adapter
 from edcp.evaluation.feed import Feed, Visit
 from edcp.evaluation.records import COST_VERSION
+from edcp.evaluation.scan_feed import feed_of
 from edcp.evaluation.scoring import device_name
 from edcp.evaluation.settings import Inputs, Row, Stream
 from edcp.evaluation.tuning import chosen_options
@@ -27,7 +28,7 @@ def measure(name: str, row: Row, stream: Stream, inputs: Inputs, out: Path, swee
     Nothing is read ahead or scored, since those threads would take the cores that are being timed. `seconds` is
     null if other work took them, and `relative`, the time over that of `source`, if no measurement of it held.
     """
-    with Feed([stream], inputs) as feed:
+    with feed_of([stream], inputs) as feed:
         adapter = feed.adapter(stream, row.method, chosen_options(row, sweep, stream.recipe))
         visits = feed.visits(stream)
         _warm_up(adapter, feed, visits)

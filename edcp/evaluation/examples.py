@@ -5,11 +5,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from edcp.evaluation.feed import Feed, Sample
+from edcp.evaluation.feed import Sample
+from edcp.evaluation.scan_feed import feed_of
 from edcp.evaluation.settings import Inputs, Row, Stream
 from edcp.evaluation.tuning import chosen_options
 from edcp.imaging.masks import covered
-from edcp.inference import streaming
+from edcp.inference.case import Prediction
 from edcp.progress import progress
 
 
@@ -24,19 +25,19 @@ class Example(NamedTuple):
 
 def examples(row: Row, stream: Stream, inputs: Inputs, sweep: Path | None, count: int) -> list[Example]:
     """The middle case of each of the first `count` domains, so that none is chosen for looking good."""
-    with Feed([stream], inputs) as feed:
+    with feed_of([stream], inputs) as feed:
         visits = [visit for visit in feed.visits(stream) if visit.round == 1]
         by_domain = [[visit for visit in visits if visit.domain == domain] for domain in stream.domains[:count]]
         shown = {group[len(group) // 2].position for group in by_domain}
 
-        def keep(sample: Sample, prediction: streaming.Prediction) -> Example | None:
+        def keep(sample: Sample, prediction: Prediction) -> Example | None:
             if sample.visit.position not in shown:
                 return None
             truth = np.stack([covered(sample.labels, labels) for labels in feed.task.regions.values()], axis=1)
             return fullest_plane(sample.visit.domain, sample.images, truth, prediction.regions)
 
         adapter = feed.adapter(stream, row.method, chosen_options(row, sweep, stream.recipe))
-        kept = streaming.stream(adapter, visits[: max(shown) + 1], feed.load, keep, feed.task)
+        kept = feed.stream(adapter, visits[: max(shown) + 1], keep)
         return [example for example in progress(kept, "Examples", max(shown) + 1) if example]
 
 

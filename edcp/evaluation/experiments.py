@@ -68,8 +68,8 @@ class Experiment(Settings):
             raise ValueError("`own` goes beside another order, as in [paper, own]")
         return self
 
-    def runs(self, domains: tuple[str, ...]) -> Iterator[Run]:
-        sources = [domain for domain in domains if self.sources is None or domain in self.sources]
+    def runs(self, domains: tuple[str, ...], foreign: tuple[str, ...] = ()) -> Iterator[Run]:
+        sources = [domain for domain in domains + foreign if self.sources is None or domain in self.sources]
         for recipe, source in itertools.product(self.recipes, sources):
             shared = {"recipe": recipe, "source": source, "rounds": self.rounds, "split": self.split}
             for route, seed, first in self.draws(routes(self.orders, source, domains)):
@@ -94,6 +94,7 @@ class Benchmark(Settings):
     paper's, so that its figures may stand beside ours. `leaking` says that training patients are streamed.
     Those of one `pool` differ in `training_seed` alone, and share their tables. The summary has a column for each
     `data`. `row_labels` are the names to print for rows, and `labels` those for tasks, data, domains and regions.
+    `foreign` are the sources that were trained on none of the domains.
     """
 
     name: Name
@@ -103,6 +104,7 @@ class Benchmark(Settings):
     task: Task
     domains: Several[str]
     absent: tuple[str, ...] = ()
+    foreign: tuple[str, ...] = ()
     rows: dict[Name, Row]
     experiments: dict[Name, Experiment]
     row_labels: dict[str, str] = Field(default_factory=dict)
@@ -125,10 +127,10 @@ class Benchmark(Settings):
 
     def problems(self, experiment: Experiment) -> Iterator[str]:
         named = [domain for order in experiment.orders if isinstance(order, tuple) for domain in order]
-        for domain in (*named, *(experiment.sources or ())):
+        for domain in (*named, *(source for source in experiment.sources or () if source not in self.foreign)):
             if domain not in self.domains + self.absent:
                 yield f"names the domain {domain!r}; there are {', '.join(self.domains)}"
-        if experiment.sources and not set(experiment.sources) & set(self.domains):
+        if experiment.sources and not set(experiment.sources) & {*self.domains, *self.foreign}:
             yield "has no source that is present"
         yield from (f"names the row {row!r}, which is not defined" for row in experiment.rows if row not in self.rows)
         if (views := VIEWS_AGAINST_SOURCE & set(experiment.show)) and self.baseline(experiment) is None:
@@ -137,6 +139,9 @@ class Benchmark(Settings):
     @property
     def task_name(self) -> str:
         return self.pool or self.name
+
+    def runs(self, experiment: Experiment) -> Iterator[Run]:
+        return experiment.runs(self.domains, self.foreign)
 
     def baseline(self, experiment: Experiment) -> str | None:
         return next((row for row in experiment.rows if self.rows[row].method == "source"), None)
@@ -154,7 +159,7 @@ class Benchmark(Settings):
         """The streams of each row that some experiment uses. One that several experiments share is listed once."""
         found: dict[str, dict[Stream, None]] = {}
         for experiment in self.experiments.values():
-            for run in experiment.runs(self.domains):
+            for run in self.runs(experiment):
                 found.setdefault(run.row, {})[run.stream] = None
         return {row: list(streams) for row, streams in found.items()}
 
@@ -173,7 +178,7 @@ class Benchmark(Settings):
         }
 
     def first_stream(self, experiment: Experiment) -> Stream:
-        return next(experiment.runs(self.domains)).stream
+        return next(self.runs(experiment)).stream
 
     def measurements(self) -> dict[str, Stream]:
         """The rows whose cost is measured, all on one stream so that their times can be compared."""

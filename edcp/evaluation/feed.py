@@ -1,18 +1,24 @@
 """The cases of a stream: their order, their pixels, and the adapter that meets them."""
 
 import random
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
+from torch import nn
 
 from edcp.adaptation.adapter import Adapter, adapt
 from edcp.datasets.manifests.splits import read_split
 from edcp.datasets.manifests.store import CaseStore
 from edcp.errors import InputError
 from edcp.evaluation.settings import Inputs, Stream
+from edcp.inference import streaming
+from edcp.inference.case import Prediction
 from edcp.networks.loading import load_model
 from edcp.networks.model_file import task_of
+
+Result = TypeVar("Result")
 
 
 class Visit(NamedTuple):
@@ -29,13 +35,17 @@ class Visit(NamedTuple):
 
 
 class Sample(NamedTuple):
-    """`images` is (N, C, *size) and `labels` (N, *size)."""
+    """`images` is (N, C, *size) and `labels` (N, *size).
+
+    Labels on the scan's own grid come with `restore`, which turns logits into the pixels and regions on that grid.
+    """
 
     visit: Visit
     patient: str
     images: np.ndarray
     labels: np.ndarray
     spacing: tuple[float, ...] | None
+    restore: Callable[[np.ndarray], tuple[np.ndarray, np.ndarray]] | None = None
 
 
 class Feed(ExitStack):
@@ -46,13 +56,26 @@ class Feed(ExitStack):
         self.inputs = inputs
         domains = {domain for stream in streams for domain in stream.domains}
         self.splits = {domain: read_split(inputs.splits[domain]) for domain in domains}
-        self.stores = {domain: self.enter_context(CaseStore(inputs.stores[domain])) for domain in domains}
-        self.task = task_of(inputs.models[streams[0].recipe][streams[0].source])
+        self._open(streams[0])
+
+    def _open(self, first: Stream) -> None:
+        self.files = {domain: self.inputs.stores[domain] for domain in self.splits}
+        self.stores = {domain: self.enter_context(CaseStore(file)) for domain, file in self.files.items()}
+        self.task = task_of(self.inputs.models[first.recipe][first.source])
+
+    def _model(self, stream: Stream) -> nn.Module:
+        options = self.inputs.loading.get(stream.source, {})
+        return load_model(self.inputs.models[stream.recipe][stream.source], **options)
 
     def adapter(self, stream: Stream, method: str, options: dict[str, Any]) -> Adapter:
-        model = load_model(self.inputs.models[stream.recipe][stream.source])
         hardware: dict[str, Any] = {"device": self.inputs.device, "precision": self.inputs.precision}
-        return adapt(model, method, seed=stream.seed, **hardware, **options)
+        return adapt(self._model(stream), method, seed=stream.seed, **hardware, **options)
+
+    def stream(
+        self, adapter: Adapter, visits: list[Visit], finish: Callable[[Sample, Prediction], Result], **options: Any
+    ) -> Iterator[Result]:
+        """`finish` gets each sample and its prediction on one grid."""
+        return streaming.stream(adapter, visits, self.load, finish, self.task, **options)
 
     def visits(self, stream: Stream) -> list[Visit]:
         cases = [case for domain in stream.domains for case in self.cases(domain, stream)]

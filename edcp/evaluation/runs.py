@@ -14,12 +14,12 @@ from edcp.evaluation import records
 from edcp.evaluation.feed import Feed
 from edcp.evaluation.journal import Journal
 from edcp.evaluation.records import Record, csv_line
+from edcp.evaluation.scan_feed import feed_of
 from edcp.evaluation.scoring import case_record, stream_record
 from edcp.evaluation.settings import Inputs, Row, Stream
 from edcp.evaluation.tuning import chosen_options
 from edcp.files import file_digest
 from edcp.hardware import choose_device, choose_precision
-from edcp.inference import streaming
 from edcp.progress import progress
 from edcp.quality.assessment import unassessed
 
@@ -58,7 +58,7 @@ def by_model(streams: list[Stream], inputs: Inputs) -> list[tuple[Path, list[Str
 def run(name: str, method: str, work: list[Work], inputs: Inputs, out: Path, code: str) -> None:
     streams = [stream for each in work for stream in each.streams]
     checkpoints = {model: file_digest(model)[:16] for model in {each.model for each in work}}
-    with Feed(streams, inputs) as feed:
+    with feed_of(streams, inputs) as feed:
         notes = [*unassessed(list(feed.task.regions)).notes, *method_and_options(method, {})[0].notes]
         columns = records.columns(feed.task.regions, notes)
         plan = [[checkpoints[each.model], each.options, [stream.name for stream in each.streams]] for each in work]
@@ -72,7 +72,7 @@ def run(name: str, method: str, work: list[Work], inputs: Inputs, out: Path, cod
 
 def resume_key(job: list[Any], feed: Feed) -> str:
     """Stores can be tens of gigabytes, so they are known by size and time: a copied one just starts the job anew."""
-    stores = {domain: feed.inputs.stores[domain].stat() for domain in feed.stores}
+    stores = {domain: file.stat() for domain, file in feed.files.items()}
     data = {domain: [store.st_size, store.st_mtime_ns, feed.splits[domain]] for domain, store in stores.items()}
     device = choose_device(feed.inputs.device)
     machine = [device.type, choose_precision(feed.inputs.precision, device), torch.__version__]
@@ -99,5 +99,5 @@ def unfinished(
                 adapter.load_state_dict(journal.state)
             shared = stream_record(stream, adapter, options) | {"checkpoint": checkpoints[model]}
             finish = partial(case_record, feed)
-            for record in streaming.stream(adapter, visits[start:], feed.load, finish, feed.task, checkpoint=journal):
+            for record in feed.stream(adapter, visits[start:], finish, checkpoint=journal):
                 yield shared | record

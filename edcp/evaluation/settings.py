@@ -10,6 +10,7 @@ from pydantic import Field, JsonValue, PositiveInt, model_validator
 
 from edcp.adaptation.catalogue import method_names, option_names
 from edcp.settings import Settings
+from edcp.tasks import Task
 
 Name = Annotated[str, Field(pattern=r"^[A-Za-z0-9][A-Za-z0-9_.+-]*$")]
 
@@ -64,10 +65,16 @@ class Stream(Settings):
 
 
 class Inputs(Settings):
-    """`stores` and `splits` are by domain, and `models` by recipe and then source. Only those streamed are opened."""
+    """`stores` and `splits` are by domain, and `models` by recipe and then source. Only those streamed are opened.
+
+    `scans`, a manifest and the task of its masks, stand in for the stores where models prepare their own input.
+    `loading` has a source's options for `load_model`.
+    """
 
     stores: dict[str, Path]
     splits: dict[str, Path]
     models: dict[str, dict[str, Path]]
+    scans: tuple[Path, Task] | None = None
+    loading: dict[str, dict[str, Any]] = Field(default_factory=dict)
     device: str | None = None
     precision: str = "auto"

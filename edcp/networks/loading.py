@@ -13,7 +13,8 @@ from edcp.errors import InputError, blamed_on
 from edcp.files import file_digest
 from edcp.networks.importers.kinds import import_model
 from edcp.networks.importers.origin import Choices, Constructor
-from edcp.networks.model_file import contents, is_model_file, read_model_file, task_of
+from edcp.networks.model_file import contents, read_model_file, task_of
+from edcp.networks.recognise import is_model_file
 from edcp.tasks import Task, load_task
 
 

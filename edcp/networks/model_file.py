@@ -87,14 +87,6 @@ def read_model_file(path: Path, choices: Choices) -> nn.Module:
     return described(model, task, origin)
 
 
-def is_model_file(path: Path) -> bool:
-    """Whether the file is ours, whole or not. Its header comes first, and begins with our key."""
-    if not path.is_file():
-        return False
-    with path.open("rb") as file:
-        return file.read(32)[8:].startswith(b'{"__metadata__":{"edcp":')
-
-
 def task_of(path: Path) -> Task:
     """A model file's task, without its weights."""
     with _opened(path) as (_, task, _):

@@ -44,15 +44,18 @@ class Graph:
         *,
         beside: Iterable[str] = (),
         methods: Iterable[str] = (),
+        constructors: Iterable[str | None] = (),
         network: str | None = None,
         originals: str = "",
     ) -> Path:
         """Plan a call of `edcp.pipeline.jobs.<stage>.run(out, **arguments)`, which also writes the files `beside` out.
 
-        It reruns when its arguments or its code change, or a file that it `needs`, or the code of its `methods`, or
-        the digest of the user's `originals` that it reads. If it names its `network`, the others' code does not count.
+        It reruns when its arguments or its code change, or a file that it `needs`, or the code of its `methods` and
+        `constructors`, or the digest of the user's `originals` that it reads. If it names its built-in `network`, the
+        others' code does not count.
         """
-        code = code_digest(f"edcp.pipeline.jobs.{stage}", *map(module_name, methods), chosen=network)
+        own = sorted({name.partition(":")[0] for name in constructors if name})
+        code = code_digest(f"edcp.pipeline.jobs.{stage}", *map(module_name, methods), *own, chosen=network)
         order = to_json({"stage": stage, "code": code, "originals": originals, "arguments": {"out": out, **arguments}})
         self.jobs[str(out)] = Job(stage, _once(needs), _once([out, *map(out.parent.joinpath, beside)]), order.decode())
         return out

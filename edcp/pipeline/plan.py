@@ -10,7 +10,7 @@ from edcp.pipeline.config import explained
 from edcp.pipeline.graph import Graph
 from edcp.pipeline.schema import Config
 from edcp.pipeline.survey import notice, survey
-from edcp.pipeline.task_plan import TaskPlan, files_of
+from edcp.pipeline.task_plan import TaskPlan, constructors_of, files_of
 from edcp.report.files import EXAMPLE_FILES, pools, report_files
 
 
@@ -32,10 +32,13 @@ class Plan(Graph):
         }
 
     def _keep_originals_apart(self, config: Config) -> None:
-        for name, source in config.data.items():
+        paths = {f"data.{name}.path": source.path for name, source in config.data.items()}
+        for name, task in config.tasks.items():
+            paths |= {f"tasks.{name}.networks.{source}": each.path for source, each in task.networks.items()}
+        for key, path in paths.items():
             for folder in (Path("data", self.preset), Path("results", self.preset)):
-                if source.path and source.path.expanduser().resolve().is_relative_to(folder.resolve()):
-                    raise InputError(f"data.{name}.path: keep your files out of {folder}, which the pipeline rewrites")
+                if path and path.expanduser().resolve().is_relative_to(folder.resolve()):
+                    raise InputError(f"{key}: keep your files out of {folder}, which the pipeline rewrites")
 
     def _task(self, name: str, config: Config) -> list[TaskPlan]:
         """A plan for each training seed, or none if the data is absent."""
@@ -45,8 +48,9 @@ class Plan(Graph):
         if not found.used:
             notice(f"the task {name} is left out, since its data is absent")
             return []
+        seeds = None if config.tasks[name].networks else config.training_seeds
         try:
-            return [TaskPlan(name, seed, config, found, self) for seed in config.training_seeds or [None]]
+            return [TaskPlan(name, seed, config, found, self) for seed in seeds or [None]]
         except ValidationError as error:
             raise InputError(f"task {name}: {explained(error)}") from None
         except InputError as error:
@@ -74,6 +78,7 @@ class Plan(Graph):
                 needs += [*files_of(inputs[name]), *sweeps[name].values()]
         if inputs:
             arguments = {"benchmarks": self.benchmarks, "inputs": inputs, "sweeps": sweeps, "report": self.report}
-            network, *others = {self.tasks[name].network for name in inputs}
+            network, *others = {self.tasks[name].sources.network for name in inputs}
             code: dict[str, Any] = {"methods": methods, "network": None if others else network}
+            code["constructors"] = [name for each in inputs.values() for name in constructors_of(each)]
             self.add("scans", self.path("scans"), needs, arguments, beside=EXAMPLE_FILES, **code)

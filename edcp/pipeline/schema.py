@@ -9,6 +9,7 @@ from edcp.datasets.manifests.splits import Split
 from edcp.datasets.sources.source import Source
 from edcp.evaluation.experiments import Experiment, Several
 from edcp.evaluation.settings import Name, Row
+from edcp.pipeline.own_networks import Constructor, OwnNetwork
 from edcp.settings import Settings
 from edcp.tasks import WrittenTask
 from edcp.training.settings import Training, require_trainable
@@ -33,6 +34,8 @@ class TaskConfig(Settings):
     training: Training = Training()
     rows: dict[Name, GroupedRow]
     experiments: dict[Name, Experiment] = Field(min_length=1)
+    constructor: Constructor | None = None
+    networks: dict[str, OwnNetwork] = Field(default_factory=dict)
     released_networks: bool | Path = False
     as_published: bool = False
 
@@ -45,13 +48,22 @@ class TaskConfig(Settings):
 
     @model_validator(mode="after")
     def check(self) -> Self:
-        require_trainable(self.task)
         if "recipe" in self.training.model_fields_set:
             raise ValueError("training.recipe is chosen by each experiment, with its `recipes`")
         if clash := {row.group for row in self.rows.values()} & set(self.rows):
             raise ValueError(f"{min(clash)!r} is the name of both a row and a group")
-        if self.released_networks and any(each.recipes != ("plain",) for each in self.experiments.values()):
-            raise ValueError("released_networks stand in for the plain recipe only")
+        return self
+
+    @model_validator(mode="after")
+    def check_sources(self) -> Self:
+        ways = [key for key in ("networks", "released_networks", "constructor") if getattr(self, key)]
+        if len(ways) > 1:
+            raise ValueError(f"{' and '.join(ways)} exclude each other; a network takes a constructor beside its path")
+        if not self.networks:
+            require_trainable(self.task)
+        recipes = {recipe for each in self.experiments.values() for recipe in each.recipes}
+        if (self.networks or self.released_networks) and recipes != {"plain"}:
+            raise ValueError(f"{ways[0]} stand in for the plain recipe only")
         if self.released_networks and not self.split.published:
             raise ValueError("released_networks were trained on every image of their site: set split.published")
         return self

@@ -27,6 +27,7 @@ STAGES = {
     "preprocess": Stage(DATA + "/processed/{task}/{domain}.h5", 2, all_cores=True),
     "train": Stage(RESULTS + "/models/{task}/{recipe}/{domain}.safetensors", 1, runs_network=True),
     "released": Stage(RESULTS + "/models/{task}/{domain}.safetensors", local=True),
+    "imported": Stage(RESULTS + "/models/{task}/imported/{recipe}/{domain}.safetensors", 1, runs_network=True),
     "sweep": Stage(RESULTS + "/runs/{task}/{row}.sweep.csv", 1, runs_network=True),
     "stream": Stage(RESULTS + "/runs/{task}/{row}/{part}.csv", runs_network=True),
     "measure": Stage(RESULTS + "/runs/{task}/{row}.cost.json", -1, runs_network=True, all_cores=True, alone=True),

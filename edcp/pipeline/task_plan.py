@@ -2,13 +2,15 @@
 
 from collections import defaultdict
 from pathlib import Path
+from typing import Any
 
 from edcp.datasets.manifests.splits import Split
 from edcp.evaluation.experiments import Benchmark
 from edcp.evaluation.settings import Inputs, Stream
 from edcp.pipeline.graph import Graph, file_name
-from edcp.pipeline.originals import place_digest
+from edcp.pipeline.own_networks import require_usable, with_own_sources
 from edcp.pipeline.schema import Config
+from edcp.pipeline.source_plan import SourcePlan
 from edcp.pipeline.survey import Survey
 from edcp.report.files import Results
 from edcp.tasks import TASKS
@@ -26,14 +28,14 @@ class TaskPlan:
         self.seed = self.settings.training.seed if seed is None else seed
         self.models_name = name if seed is None else f"{name}.seed{seed}"
         self.runs_name = self.models_name + ".tune" * config.tuning
-        self.network = self.settings.task.built_in
+        require_usable(self.settings.networks, survey.domains)
+        self.on_scans = any(network.has_own_task for network in self.settings.networks.values())
         self.benchmark = self._benchmark()
         self.manifest = self._manifest()
-        self.stores = {
-            each: self._from_manifest("preprocess", each, task=self.settings.task) for each in survey.domains
-        }
+        stored = () if self.on_scans else survey.domains
+        self.stores = {each: self._from_manifest("preprocess", each, task=self.settings.task) for each in stored}
         self.splits = {each: self._from_manifest("split", each, split=self.settings.split) for each in survey.domains}
-        self.models: dict[tuple[str, str], Path] = {}
+        self.sources = SourcePlan(name, self.models_name, self.seed, self.settings, self.manifest, self.stores, graph)
         self.sweeps: dict[str, Path] = {}
         for row, streams in self.benchmark.sweeps().items():
             self.sweeps[row] = self._run("sweep", row, streams)
@@ -51,16 +53,24 @@ class TaskPlan:
         domains = [domain for domain in self.survey.domains if any(domain in stream.domains for stream in streams)]
         models: dict[str, dict[str, Path]] = defaultdict(dict)
         for stream in streams:
-            models[stream.recipe][stream.source] = self._model(stream.recipe, stream.source)
+            models[stream.recipe][stream.source] = self.sources.model(stream.recipe, stream.source)
         return Inputs(
-            stores={domain: self.stores[domain] for domain in domains},
+            stores={domain: self.stores[domain] for domain in domains if not self.on_scans},
             splits={domain: self.splits[domain] for domain in domains},
             models=models,
+            scans=(self.manifest, self.settings.task) if self.on_scans else None,
+            loading={stream.source: self.sources.loading(stream.source) for stream in streams},
             precision=self.config.precision,
         )
 
     def _benchmark(self) -> Benchmark:
-        settings = self.settings
+        settings, networks = self.settings, self.settings.networks
+        experiments = settings.experiments
+        if networks:
+            experiments = {
+                name: with_own_sources(each, networks, self.survey.domains) for name, each in experiments.items()
+            }
+        may_have_seen = not all(each.held_out for each in networks.values()) if networks else settings.split.published
         used = {row for experiment in settings.experiments.values() for row in experiment.rows}
         synthetic = any(source.phantoms for source in self.survey.sources.values())
         unchanged = settings.task in TASKS.values() and settings.split == Split(published=True)
@@ -72,14 +82,15 @@ class TaskPlan:
             task=settings.task,
             domains=self.survey.domains,
             absent=self.survey.absent,
+            foreign=tuple(name for name in networks if name not in self.survey.domains),
             rows={name: row.ungrouped() for name, row in settings.rows.items() if name in used},
-            experiments=settings.experiments,
+            experiments=experiments,
             row_labels={name: row.label for name, row in settings.rows.items() if name in used and row.label},
             labels=self.config.labels,
             synthetic=synthetic,
             label_centred=settings.task.preprocessing.crop == "labels",
-            leaking=settings.split.published and self.survey.shares_patients,
-            as_published=settings.as_published and unchanged and not (synthetic or self.survey.absent),
+            leaking=may_have_seen and self.survey.shares_patients,
+            as_published=settings.as_published and unchanged and not (synthetic or self.survey.absent or networks),
         )
 
     def _manifest(self) -> Path:
@@ -96,36 +107,6 @@ class TaskPlan:
         out = self.graph.path(stage, task=self.name, domain=domain)
         return self.graph.add(stage, out, [self.manifest], {"manifest": self.manifest, "domain": domain, **arguments})
 
-    def _model(self, recipe: str, domain: str) -> Path:
-        if (recipe, domain) not in self.models:
-            released = self.settings.released_networks
-            self.models[recipe, domain] = self._released(domain) if released else self._trained(recipe, domain)
-        return self.models[recipe, domain]
-
-    def _trained(self, recipe: str, domain: str) -> Path:
-        training = self.settings.training.model_copy(update={"recipe": recipe, "seed": self.seed})
-        # The caps are on streams alone, so changing one must not retrain.
-        split = self.settings.split.model_copy(update={"max_tune": None, "max_report": None})
-        files = {"manifest": self.manifest, "store": self.stores[domain]}
-        return self.graph.add(
-            "train",
-            self.graph.path("train", task=self.models_name, recipe=recipe, domain=domain),
-            files.values(),
-            {**files, "domain": domain, "split": split, "task": self.settings.task, "training": training},
-            network=self.network,
-            originals="" if training.encoder in ("imagenet", "random") else place_digest(Path(training.encoder)),
-        )
-
-    def _released(self, domain: str) -> Path:
-        place = self.settings.released_networks
-        path = place.expanduser() if isinstance(place, Path) else None
-        out = self.graph.path("released", task=self.name, domain=domain)
-        folder = self.graph.path("gather", data=f"{self.name}.networks").parent
-        arguments = {"folder": folder, "path": path, "domain": domain, "task": self.settings.task}
-        return self.graph.add(
-            "released", out, [], arguments, network=self.network, originals=place_digest(path) if path else ""
-        )
-
     def _grouped(self, streams: list[Stream]) -> dict[str, list[Stream]]:
         groups = defaultdict(list)
         for stream in streams:
@@ -138,11 +119,15 @@ class TaskPlan:
         sweep = {"sweep": self.sweeps[name]} if name in self.sweeps else {}
         out = self.graph.path(stage, task=self.runs_name, row=name, part=part)
         arguments = {"name": name, "row": row, "streams": streams, "inputs": inputs, **sweep}
-        return self.graph.add(
-            stage, out, [*files_of(inputs), *sweep.values()], arguments, methods=[row.method], network=self.network
-        )
+        code: dict[str, Any] = {"constructors": constructors_of(inputs), "network": self.sources.network}
+        return self.graph.add(stage, out, [*files_of(inputs), *sweep.values()], arguments, methods=[row.method], **code)
 
 
 def files_of(inputs: Inputs) -> list[Path]:
     models = (model for sources in inputs.models.values() for model in sources.values())
-    return [*models, *inputs.stores.values(), *inputs.splits.values()]
+    cases = [inputs.scans[0]] if inputs.scans else inputs.stores.values()
+    return [*models, *cases, *inputs.splits.values()]
+
+
+def constructors_of(inputs: Inputs) -> list[str | None]:
+    return [options.get("constructor") for options in inputs.loading.values()]

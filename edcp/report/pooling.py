@@ -26,7 +26,7 @@ def studies(pool: list[Benchmark], results: dict[str, Results]) -> dict[str, Stu
 
 
 def select(cases: pd.DataFrame, places: dict, benchmark: Benchmark, experiment: Experiment) -> pd.DataFrame:
-    runs = list(experiment.runs(benchmark.domains))
+    runs = list(benchmark.runs(experiment))
     positions = cases["position"].to_numpy()
     picked = []
     lengths: dict[str, int] = {}

@@ -15,11 +15,14 @@ from edcp.errors import InputError
 from edcp.files import file_digest
 from edcp.hardware import choose_device
 from edcp.networks.built_in import build_network
+from edcp.networks.described import described
+from edcp.networks.importers.origin import Origin, construct
 from edcp.networks.model_file import save_model
 from edcp.networks.resunet import ResUNet34
 from edcp.parallel import map_ahead
 from edcp.progress import progress
 from edcp.tasks import Task
+from edcp.training.architecture import require_fit
 from edcp.training.batches import Batches
 from edcp.training.calibration import as_trained
 from edcp.training.checkpoint import Checkpoint
@@ -41,20 +44,27 @@ def train(
     out: Path,
     device: str | None = None,
     code: str = "",
+    constructor: str | None = None,
 ) -> None:
-    """Train on `cases`, going on from a checkpoint beside `out` if it is of the same settings, data and `code`."""
+    """Train on `cases`, going on from a checkpoint beside `out` if it is of the same settings, data and `code`.
+
+    A `constructor`, as `module:function`, builds the network in place of the task's built-in one.
+    """
     if not cases:
         raise InputError(f"{store}: there is no case to train on")
     require_trainable(task)
-    chosen, encoder = choose_device(device), _encoder_file(task, training.encoder)
+    chosen, encoder = choose_device(device), None if constructor else _encoder_file(task, training.encoder)
     digests = [file_digest(path) for path in (store, encoder) if path]
-    key = json.dumps([task.model_dump(), training.model_dump(), cases, digests, code])
+    key = json.dumps([task.model_dump(), training.model_dump(), cases, digests, code, constructor])
     # The lock is for a job that outlived its killed scheduler.
     with CaseStore(store) as processed, FileLock(out.with_name(f".resume.{out.name}.lock")) as lock:
         drawing = (processed, cases, training.batch_size, training.seed, chosen.type == "cuda")
         batches = Patches(*drawing, task.windows.size) if task.windows else Batches(*drawing)
         steps = math.ceil(training.epochs * len(batches.samples) / batches.size) if training.epochs else training.steps
-        trainer = Trainer(_untrained(task, training.seed, encoder), task, training, steps, chosen)
+        model = _untrained(task, training.seed, encoder, constructor)
+        if constructor:
+            require_fit(model, task, batches(0)[0][:1], constructor)
+        trainer = Trainer(model, task, training, steps, chosen, built_in=not constructor)
         checkpoint = Checkpoint(out, key, trainer.model, trainer.optimiser)
         remaining = range(checkpoint.restore(), steps)
         loaded = progress(map_ahead(batches, remaining, READERS), "Training", len(remaining))
@@ -64,11 +74,13 @@ def train(
         if not _finite(trainer.model):
             raise InputError(f"{out}: training diverged; lower the learning rate from {training.learning_rate}")
         record = training.model_dump(exclude={"epochs"}) | {"steps": steps, "precision": trainer.precision}
-        record["encoder"] = Path(training.encoder).name
-        if task.norm == "instance":
+        record["encoder"] = None if constructor else Path(training.encoder).name
+        if constructor:
+            model = described(model, task, Origin("checkpoint", {"constructor": constructor}))
+        elif task.norm == "instance":
             sample = (batches(step)[0].to(chosen) for step in range(min(steps, MEASURED_BATCHES)))
             vars(trainer.model)["source_statistics"] = source_statistics(trainer.model, sample)
-        save_model(trainer.model, out, as_trained(task, store, cases), record)
+        save_model(model, out, as_trained(task, store, cases), record)
         checkpoint.path.unlink(missing_ok=True)
         Path(lock.lock_file).unlink()
 
@@ -91,10 +103,10 @@ def _encoder_file(task: Task, encoder: str) -> Path | None:
         raise InputError(f"cannot download the ImageNet encoder {IMAGENET}: {advice} ({error})") from error
 
 
-def _untrained(task: Task, seed: int, encoder: Path | None) -> nn.Module:
+def _untrained(task: Task, seed: int, encoder: Path | None, constructor: str | None) -> nn.Module:
     with torch.random.fork_rng(devices=[]):
         torch.default_generator.manual_seed(seed)
-        model = build_network(task)
+        model = construct(constructor) if constructor else build_network(task)
     if encoder and isinstance(model, ResUNet34):
         try:
             model.load_encoder(load_file(encoder))

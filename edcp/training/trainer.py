@@ -7,6 +7,7 @@ from torch import Tensor, nn
 
 from edcp.backends.mending import mend
 from edcp.hardware import channels_last, choose_precision
+from edcp.networks.returns import reading_of
 from edcp.tasks import Task
 from edcp.training.augmentation import Augmentation
 from edcp.training.loss import segmentation_loss, targets
@@ -16,11 +17,17 @@ WARM_UP = 0.3
 
 
 class Trainer:
-    def __init__(self, model: nn.Module, task: Task, training: Training, steps: int, device: torch.device) -> None:
+    """A network that is not `built_in` may draw random numbers, or need its tensors in their usual layout."""
+
+    def __init__(
+        self, model: nn.Module, task: Task, training: Training, steps: int, device: torch.device, built_in: bool = True
+    ) -> None:
         self.model, self.task, self.training, self.steps, self.device = model.to(device), task, training, steps, device
         self.precision = choose_precision("auto", device)
+        self.built_in, self.laid_out = built_in, channels_last if built_in else Tensor.contiguous
+        self.reading = reading_of(model, task)
         for weight in model.train().parameters():
-            weight.data = channels_last(weight.data)
+            weight.data = self.laid_out(weight.data)
         mend(model)
         self.optimiser = (
             torch.optim.AdamW(model.parameters(), fused=True)
@@ -31,15 +38,18 @@ class Trainer:
     def step(self, step: int, images: Tensor, labels: Tensor) -> Tensor:
         """Learn from one batch, and return its loss."""
         images, labels = images.to(self.device, non_blocking=True), labels.to(self.device, non_blocking=True)
-        augmentation = Augmentation(torch.Generator().manual_seed(self.training.seed * 10_000_019 + step), self.device)
+        seed = self.training.seed * 10_000_019 + step
+        augmentation = Augmentation(torch.Generator().manual_seed(seed), self.device)
+        if not self.built_in:
+            torch.manual_seed(seed + 1)
         if self.training.recipe == "strong":
             images = augmentation.strong(images)
         images, labels = augmentation.plain(images, labels, self.task.mirror)
         if self.training.recipe == "moderate":
             images = augmentation.moderate(images)
         with torch.autocast(self.device.type, torch.bfloat16, enabled=self.precision == "bfloat16"):
-            logits = self.model(channels_last(images))
-        logits = logits.to(torch.float32, memory_format=torch.contiguous_format)
+            returned = self.model(self.laid_out(images))
+        logits = self.reading(returned, images)
         loss = segmentation_loss(logits, targets(labels, self.task), self.task.activation)
         self.optimiser.zero_grad()
         loss.backward()

@@ -1,9 +1,13 @@
 import nibabel
 import numpy as np
+import torch
 from nibabel.orientations import axcodes2ornt, io_orientation, ornt_transform
+from PIL import Image
 from typer.testing import CliRunner
 
 from edcp.cli.main import app
+
+REGIONS = {"background": 0, "ball (whole)": [1, 2], "core": 2}
 
 
 def blobs(seed, shape=(22, 26, 18)):
@@ -20,6 +24,36 @@ def blobs(seed, shape=(22, 26, 18)):
 def volume(array, spacing=(2, 2, 2), axes="RAS"):
     image = nibabel.Nifti1Image(array, np.diag([*spacing, 1.0]))
     return image.as_reoriented(ornt_transform(io_orientation(image.affine), axcodes2ornt(axes)))
+
+
+def trained_nnunet(root):
+    from benchmarks import nnunet_training
+
+    root.mkdir(exist_ok=True)
+
+    def case(seed):
+        channels, labels = blobs(seed)
+        files = [root / f"{seed}{name}.nii.gz" for name in "ab"]
+        for channel, file in zip(channels, files, strict=True):
+            nibabel.save(volume(channel), file)
+        return f"case{seed}", files, volume(labels)
+
+    description = {"channel_names": {"0": "T1", "1": "T2"}, "labels": REGIONS, "regions_class_order": [1, 2]}
+    nnunet_training.write_dataset(root, "Dataset001_Blobs", map(case, range(5)), **description)
+    shrunk = {"spacing": [2.0] * 3, "patch_size": [12, 16, 16], "features": [6, 6, 6], "batch_size": 2}
+    with torch.random.fork_rng():
+        return nnunet_training.train(root, "Dataset001_Blobs", "3d_fullres", [0, 1], 1, 40, **shrunk)
+
+
+def own_mask(folder, scans, folds=None):
+    from nnunetv2.inference.predict_from_raw_data import nnUNetPredictor
+
+    predictor = nnUNetPredictor(device=torch.device("cpu"), allow_tqdm=False)
+    predictor.initialize_from_trained_model_folder(str(folder), folds)
+    (scans.parent / "own").mkdir()
+    predictor.predict_from_files_sequential(str(scans), str(scans.parent / "own"))
+    (path,) = (scans.parent / "own").glob("case.*")
+    return np.asarray(Image.open(path) if path.suffix == ".png" else nibabel.load(path).dataobj)
 
 
 def command(*words):

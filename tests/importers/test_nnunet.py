@@ -18,7 +18,7 @@ from benchmarks import nnunet_training
 from edcp.adaptation.catalogue import method_names
 from edcp.networks.ensemble import Ensemble
 from edcp.networks.loading import model_digest
-from tests.importers.helpers import assert_agree, blobs, command, segmented, volume
+from tests.importers.helpers import assert_agree, blobs, command, own_mask, segmented, volume
 
 pytestmark = pytest.mark.filterwarnings("ignore")
 
@@ -48,17 +48,6 @@ def write_scans(folder, shape=(25, 21, 9), spacing=(1.7, 2.4, 5.5), axes="PIL", 
     for index, channel in enumerate(blobs(9, shape)[0][:channels]):
         nibabel.save(volume(channel, spacing, axes), folder / f"case_{index:04}.nii.gz")
     return folder
-
-
-def own_mask(folder, scans, folds=None):
-    from nnunetv2.inference.predict_from_raw_data import nnUNetPredictor
-
-    predictor = nnUNetPredictor(device=torch.device("cpu"), allow_tqdm=False)
-    predictor.initialize_from_trained_model_folder(str(folder), folds)
-    (scans.parent / "own").mkdir()
-    predictor.predict_from_files_sequential(str(scans), str(scans.parent / "own"))
-    (path,) = (scans.parent / "own").glob("case.*")
-    return np.asarray(Image.open(path) if path.suffix == ".png" else nibabel.load(path).dataobj)
 
 
 def make_2d(folder, channel_names, **dataset):

@@ -8,6 +8,7 @@ from torch import nn
 
 from edcp.networks.importers import program
 from edcp.networks.importers.origin import Choices, Origin
+from edcp.networks.recognise import is_nnunet, results_folder
 
 # By name: nnU-Net and MONAI take seconds to import, and nnU-Net is an extra.
 HOMES = {
@@ -39,11 +40,9 @@ def importer(kind: str) -> ModuleType:
 
 
 def _kind(path: Path, choices: Choices) -> str:
-    inside = path.absolute().parents[: 2 if path.is_file() else 1]
-    in_fold = inside[-1] if (path if path.is_dir() else inside[0]).name.startswith("fold_") else path
-    if (in_fold / "plans.json").is_file() and not choices.constructor:
+    if is_nnunet(path) and not choices.constructor:
         return "nnunet"
-    if (in_fold / "plans.pkl").is_file() or any(path.glob("*/plans.pkl")):
+    if (results_folder(path) / "plans.pkl").is_file() or any(path.glob("*/plans.pkl")):
         raise ValueError("this is a model of nnU-Net v1; only v2's results folders are supported")
     if path.is_file():
         return program.kind_of(path) or "checkpoint"

@@ -10,7 +10,15 @@ from edcp.training.settings import Training
 
 
 def run(
-    out: Path, manifest: Path, store: Path, domain: str, split: Split, task: Task, training: Training, code: str
+    out: Path,
+    manifest: Path,
+    store: Path,
+    domain: str,
+    split: Split,
+    task: Task,
+    training: Training,
+    code: str,
+    constructor: str | None = None,
 ) -> None:
     cases = split_cases(read_manifest(manifest), split)[domain]["train"]
-    train(store, cases, task, training, out, code=code)
+    train(store, cases, task, training, out, code=code, constructor=constructor)

@@ -21,6 +21,7 @@ set-threads:
   manifest: 8
   preprocess: 8
   train: 8
+  imported: 4
   sweep: 4
   stream: 4
   measure: 4
@@ -31,6 +32,7 @@ set-resources:
   manifest: {runtime: 120, mem_mb: 16000 * attempt}
   preprocess: {runtime: 120, mem_mb: 24000 * attempt}
   train: {runtime: 720, mem_mb: 16000 * attempt, gpu: 1}
+  imported: {runtime: 60, mem_mb: 12000 * attempt, gpu: 1}
   sweep: {runtime: 240, mem_mb: 12000 * attempt, gpu: 1}
   stream: {runtime: 480, mem_mb: 12000 * attempt, gpu: 1}
   measure: {runtime: 60, mem_mb: 12000 * attempt, gpu: 1}
