@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from edcp.datasets.gather import fetch, unpack_all, write_receipt
-from edcp.datasets.sources.catalogue import VPTTA_NETWORKS, VPTTA_SITES, Download
+from edcp.datasets.sources.catalogue import POLYPS, VPTTA_NETWORKS, VPTTA_SITES, Download
 from edcp.errors import InputError
 from edcp.files import files_under
 
@@ -14,7 +14,7 @@ def fetch_checkpoints(folder: Path, path: Path | None = None) -> dict[str, Path]
     """Each site's weights by domain: from the folder or archive at `path`, or else downloaded into `folder`."""
     root = folder / "files"
     if path is None:
-        write_receipt(fetch(Download(url=VPTTA_NETWORKS, service="drive"), folder), folder)
+        write_receipt(fetch(Download(url=VPTTA_NETWORKS, service="drive", without=POLYPS), folder), folder)
     elif path.is_file():
         write_receipt(unpack_all([path], root), folder)
     else:

@@ -3,6 +3,7 @@ import io
 import json
 import random
 import zipfile
+from importlib import import_module
 from pathlib import Path
 
 import pytest
@@ -129,14 +130,37 @@ def test_kaggle_gets_credentials_only_once_it_refuses(server, fetch, monkeypatch
 
 @pytest.fixture
 def drive(server, monkeypatch):
-    """Google's folder listing is stood in for; gdown itself fetches the one file from loopback."""
+    """Google's folder page is stood in for; gdown itself walks it, and fetches each file from loopback."""
     import gdown
 
-    def download_folder(url, output, **options):
-        Path(output).mkdir(parents=True, exist_ok=True)
-        gdown.download(server.url, f"{output}/models.zip", quiet=True, **options)
+    pages = {
+        "Polyp": [("2", "images.zip", "application/octet-stream")],
+        "top": [
+            ("1", "Fundus.zip", "application/octet-stream"),
+            ("Polyp", "Polyp", "application/vnd.google-apps.folder"),
+            ("3", "Kvasir-SEG.zip", "application/octet-stream"),
+        ],
+    }
+    fetched, download = [], gdown.download
 
-    monkeypatch.setattr(gdown, "download_folder", download_folder)
+    def from_loopback(id, **options):
+        fetched.append(id)
+        download(server.url, quiet=True, **options)
+
+    def page(folder_id, **_):
+        return folder_id, pages.get(folder_id, pages["top"])
+
+    monkeypatch.setattr(import_module("gdown.download_folder"), "_parse_embedded_folder_view", page)
+    monkeypatch.setattr(gdown, "download", from_loopback)
+    return fetched
+
+
+def test_only_the_fundus_part_of_vptta_s_folder_is_fetched(server, drive, tmp_path):
+    server.body = zipped()
+    for _ in range(2):
+        gather(Source(layout="vptta", download=True), tmp_path)
+    assert drive == ["1"]
+    assert (tmp_path / "files/set/scan.bin").read_bytes() == CONTENT
 
 
 def test_released_networks_come_from_a_drive_folder_or_a_local_copy(server, drive, tmp_path):

@@ -14,6 +14,7 @@ class Download(Settings):
     url: str = Field(pattern=r"^https?://")
     checksum: str | None = Field(default=None, pattern=r"^(md5:[0-9a-f]{32}|sha256:[0-9a-f]{64})$")
     service: Literal["http", "drive", "kaggle"] = "http"
+    without: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -31,6 +32,8 @@ VPTTA_SITES = {"A": "RIM_ONE_r3", "B": "REFUGE", "C": "ORIGA", "D": "REFUGE_Vali
 RIGA_SITES = {"BinRushed": "BinRushed", "Magrabia": "Magrabia"} | {f"Base{n}": f"MESSIDOR_Base{n}" for n in (1, 2, 3)}
 VPTTA_IMAGES = "https://drive.google.com/drive/folders/1axgu3-65un-wA_1OH-tQIUIEHEDrnS_-"
 VPTTA_NETWORKS = "https://drive.google.com/drive/folders/1WWRbFLN3ELGbNs9jnl5bt4bIHuha8jWw"
+# Both folders also hold the polyp benchmark. Naming that, and not ours, cannot lose a file that is needed.
+POLYPS = ("polyp", "bkai", "clinicdb", "etis", "kvasir", "pranet")
 RIGA_ARCHIVE = "https://zenodo.org/records/6325549/files/RIGAPlus.zip"
 KAGGLE_BRATS = "awsaf49/brats20-dataset-training-validation"
 NIFTI = r"\.nii(\.gz)?"
@@ -46,7 +49,7 @@ RELEASES = {
         "the VPTTA fundus archive",
         _lists(VPTTA_SITES),
         f"Set `download: true`, or get it from {VPTTA_IMAGES}",
-        Download(url=VPTTA_IMAGES, service="drive"),
+        Download(url=VPTTA_IMAGES, service="drive", without=POLYPS),
     ),
     "riga": Release(
         "RIGA+",

@@ -1,4 +1,7 @@
-"""Downloads that carry on where they stopped, and never pass off something else as the file."""
+"""Downloads that carry on where they stopped, and never pass off something else as the file.
+
+pooch starts a cut transfer anew. kagglehub unpacks with no limit on size, and keeps no archive to take a checksum of.
+"""
 
 import hashlib
 import shutil
@@ -7,6 +10,7 @@ import tarfile
 import time
 import zipfile
 from pathlib import Path, PurePosixPath
+from typing import Any
 from urllib.parse import urlsplit
 
 import requests
@@ -29,7 +33,7 @@ def download(address: Download, folder: Path) -> Path:
     home = folder / hashlib.sha256(address.url.encode()).hexdigest()[:12]
     if address.service == "drive":
         with writing(home):
-            _download_drive_folder(address.url, home)
+            _download_drive_folder(address, home)
     else:
         _download_archive(address, home)
     return home
@@ -47,20 +51,27 @@ def _download_archive(address: Download, home: Path) -> None:
         _verify(target, address)
 
 
-def _download_drive_folder(url: str, home: Path) -> None:
+def _download_drive_folder(address: Download, home: Path) -> None:
     import gdown
 
-    if not home.exists():
-        partial = home.with_name(f".partial.{home.name}")
-        try:
-            gdown.download_folder(
-                url, output=str(partial), resume=True, use_cookies=False, timeout=TIMEOUT, retries=len(RETRY_PAUSES)
-            )
-        except (gdown.exceptions.DownloadError, requests.RequestException) as error:
-            raise InputError(f"{url}: {error}\nRun again to resume, or get it in a browser and set `path`.") from error
-        for file in files_under(partial):
-            _verify(file, Download(url=url, service="drive"))
-        partial.replace(home)
+    if home.exists():
+        return
+    partial = home.with_name(f".partial.{home.name}")
+    options: dict[str, Any] = {"use_cookies": False, "timeout": TIMEOUT}
+    try:
+        listed: list[Any] = gdown.download_folder(address.url, output=str(partial), skip_download=True, **options)
+        wanted = [file for file in listed if not any(word.lower() in file.path.lower() for word in address.without)]
+        if not wanted:
+            raise InputError(f"{address.url}: the folder holds no file to fetch")
+        for file in wanted:
+            Path(file.local_path).parent.mkdir(parents=True, exist_ok=True)
+            gdown.download(id=file.id, output=file.local_path, resume=True, retries=len(RETRY_PAUSES), **options)
+    except (gdown.exceptions.DownloadError, requests.RequestException) as error:
+        advice = "Run again to resume, or get it in a browser and set `path`."
+        raise InputError(f"{address.url}: {error}\n{advice}") from error
+    for fetched in files_under(partial):
+        _verify(fetched, Download(url=address.url, service="drive"))
+    partial.replace(home)
 
 
 def _transfer(address: Download, partial: Path) -> None:
