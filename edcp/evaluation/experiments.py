@@ -109,6 +109,7 @@ class Benchmark(Settings):
     experiments: dict[Name, Experiment]
     row_labels: dict[str, str] = Field(default_factory=dict)
     labels: dict[str, str] = Field(default_factory=dict)
+    own_networks: bool = False
     synthetic: bool = False
     label_centred: bool = False
     leaking: bool = False
@@ -139,6 +140,11 @@ class Benchmark(Settings):
     @property
     def task_name(self) -> str:
         return self.pool or self.name
+
+    @property
+    def network_kind(self) -> str:
+        """The task says nothing of the layers in a user's own networks."""
+        return "Own" if self.own_networks else f"{self.task.norm.title()}Norm"
 
     def runs(self, experiment: Experiment) -> Iterator[Run]:
         return experiment.runs(self.domains, self.foreign)

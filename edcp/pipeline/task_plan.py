@@ -87,6 +87,7 @@ class TaskPlan:
             experiments=experiments,
             row_labels={name: row.label for name, row in settings.rows.items() if name in used and row.label},
             labels=self.config.labels,
+            own_networks=bool(networks or settings.constructor),
             synthetic=synthetic,
             label_centred=settings.task.preprocessing.crop == "labels",
             leaking=may_have_seen and self.survey.shares_patients,

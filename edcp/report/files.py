@@ -71,7 +71,7 @@ def summaries(benchmarks: list[Benchmark]) -> dict[Exhibit, list[tuple[str, str]
     found: dict[Exhibit, list[tuple[str, str]]] = {}
     places: dict[tuple[Exhibit, str], str] = {}
     for task, (benchmark, *_) in pools(benchmarks).items():
-        exhibit = Exhibit(SUMMARY, "", f"{benchmark.task.norm.title()}Norm")
+        exhibit = Exhibit(SUMMARY, "", benchmark.network_kind)
         for name in (name for name, experiment in benchmark.experiments.items() if SUMMARY in experiment.show):
             place, member = (exhibit, benchmark.data), f"{name} of {task}"
             if (first := places.setdefault(place, member)) != member:

@@ -78,7 +78,7 @@ def control(studies: list[Study]) -> list[str]:
     for study in studies:
         benchmark = study.benchmark
         rows = [row for row in study.rows if benchmark.rows[row].method in USE_OWN_STATISTICS]
-        if rows and benchmark.task.norm == "batch":
+        if rows and benchmark.network_kind == "BatchNorm":
             names += map(benchmark.row_label, rows)
             if row := control_row(study):
                 controls.append(benchmark.row_label(row))
