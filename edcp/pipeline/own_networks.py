@@ -73,13 +73,12 @@ def require_usable(networks: dict[str, OwnNetwork], domains: tuple[str, ...]) ->
             )
 
 
-def with_own_sources(experiment: Experiment, networks: dict[str, OwnNetwork], domains: tuple[str, ...]) -> Experiment:
-    """Its sources are the networks. Their own domains are streamed only if no such case can have been trained on."""
+def with_own_sources(experiment: Experiment, networks: dict[str, OwnNetwork], unseen: list[str]) -> Experiment:
+    """Its sources are the networks. Their own domains are streamed only if each has `unseen` cases."""
     sources = experiment.sources or tuple(networks)
     if lacking := [source for source in sources if source not in networks]:
         raise InputError(f"the source {lacking[0]!r} is not among the `networks`, {', '.join(networks)}")
-    unseen = all(source in domains and networks[source].held_out for source in sources)
-    orders = tuple(order for order in experiment.orders if unseen or order != "own")
+    orders = tuple(order for order in experiment.orders if order != "own" or set(sources) <= set(unseen))
     if orders != experiment.orders:
-        notice("the order `own` is left out: it needs networks that are `held_out`, each of a domain that is here")
+        notice("the order `own` is left out: it needs `held_out` networks, and a split of their own domains")
     return experiment.model_copy(update={"sources": sources, "orders": orders})

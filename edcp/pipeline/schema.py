@@ -74,7 +74,7 @@ class TaskConfig(Settings):
             swept = any(self.rows[row].sweep for row in experiment.rows if row in self.rows)
             if (swept or experiment.split == "tune") and (self.split.published or not self.split.tune):
                 raise ValueError(f"the experiment {name!r} needs tuning cases, and the split has none")
-            if "own" in experiment.orders and self.split.published:
+            if "own" in experiment.orders and self.split.published and not self.networks:
                 raise ValueError(f"the experiment {name!r} has the order `own`, but the split trains on every case")
         return self
 

@@ -67,9 +67,9 @@ class TaskPlan:
         settings, networks = self.settings, self.settings.networks
         experiments = settings.experiments
         if networks:
-            experiments = {
-                name: with_own_sources(each, networks, self.survey.domains) for name, each in experiments.items()
-            }
+            held_out = [name for name in self.survey.domains if name in networks and networks[name].held_out]
+            unseen = [] if settings.split.published else held_out
+            experiments = {name: with_own_sources(each, networks, unseen) for name, each in experiments.items()}
         may_have_seen = not all(each.held_out for each in networks.values()) if networks else settings.split.published
         used = {row for experiment in settings.experiments.values() for row in experiment.rows}
         synthetic = any(source.phantoms for source in self.survey.sources.values())

@@ -171,10 +171,10 @@ def test_a_changed_network_reruns_its_own_jobs_alone():
         assert changed(before, plan(networks=networks).jobs) == expected
 
 
-@pytest.mark.parametrize("held_out", [False, True])
-def test_a_networks_own_domain_is_streamed_only_if_it_is_held_out(held_out):
-    (benchmark,) = plan(networks={"A": CHECKPOINT | {"held_out": held_out}}).benchmarks
-    assert {stream.domains for stream in benchmark.streams()["source"]} == {("B",), *[("A",)] * held_out}
+@pytest.mark.parametrize(("held_out", "published", "own"), [(False, False, 0), (True, False, 1), (True, True, 0)])
+def test_a_networks_own_domain_is_streamed_only_if_it_is_held_out(held_out, published, own):
+    (benchmark,) = plan(networks={"A": CHECKPOINT | {"held_out": held_out}}, split={"published": published}).benchmarks
+    assert {stream.domains for stream in benchmark.streams()["source"]} == {("B",), *[("A",)] * own}
 
 
 @pytest.mark.parametrize(
