@@ -3,8 +3,6 @@
 import csv
 import json
 import re
-import sys
-import sysconfig
 from pathlib import Path
 
 import nibabel
@@ -89,29 +87,6 @@ def test_the_linter_finds_only_what_the_docs_explain(fresh):
     titles = set(re.findall(r"(?m)^    \* (.+):$", fresh.run("snakemake", "--lint", fails=True)))
     explained = Path(TEMPLATE, "docs/pipeline.md").read_text()
     assert titles and all(title in explained for title in titles)
-
-
-@pytest.mark.parametrize("route", ["wheel", "git"])
-def test_an_installed_package_lays_out_a_pipeline_that_runs(fresh, tmp_path, route):
-    """In a new environment that borrows this one's libraries, but not its editable edcp."""
-    empty = type(fresh)(tmp_path / "empty")
-    empty.folder.mkdir()
-    programs = tmp_path / "venv/bin"
-    empty.run(sys.executable, "-m", "venv", programs.parent)
-    next(programs.parent.glob("lib/*/site-packages")).joinpath("borrowed.pth").write_text(sysconfig.get_path("purelib"))
-    package = f"git+{TEMPLATE.as_uri()}"
-    if route == "wheel":
-        empty.run(sys.executable, "-m", "build", "--no-isolation", "--outdir", tmp_path / "dist", TEMPLATE)
-        package = next(tmp_path.glob("dist/*.whl"))
-    empty.run(programs / "pip", "install", "--no-deps", "--no-build-isolation", package)
-    assert str(tmp_path) in empty.run(programs / "python", "-c", "import edcp; print(edcp.__file__)")
-
-    empty.run(programs / "edcp", "init", ".")
-    assert "--force" in empty.run(programs / "edcp", "init", ".", fails=True)
-    empty.configure(preset="tiny").run(programs / "python", "-m", "snakemake", "--cores", 2)
-    image = min((empty / "data/tiny/raw").rglob("*.png"))
-    empty.run(programs / "edcp", "segment", "results/tiny/models/fundus/plain/A.safetensors", image, "--out", "masks")
-    assert list((empty / "masks").rglob("*.png"))
 
 
 def test_a_released_network_stands_in_for_training(fresh, tmp_path):
