@@ -67,3 +67,6 @@ nav:
   - Look up:
       - docs/api.md
       - CHANGELOG.md
+  - Work on edcp:
+      - docs/architecture.md
+      - docs/contributing.md

@@ -85,7 +85,7 @@ def test_four_gpus_go_to_four_running_jobs(finished):
 
 def test_the_linter_finds_only_what_the_docs_explain(fresh):
     titles = set(re.findall(r"(?m)^    \* (.+):$", fresh.run("snakemake", "--lint", fails=True)))
-    explained = Path(TEMPLATE, "docs/pipeline.md").read_text()
+    explained = Path(TEMPLATE, "docs/contributing.md").read_text()
     assert titles and all(title in explained for title in titles)
 
 
