@@ -55,6 +55,7 @@ nav:
   - Run a benchmark:
       - docs/pipeline.md
       - config/README.md
+      - docs/own-method.md
       - docs/datasets.md
       - docs/own-networks.md
       - docs/report.md

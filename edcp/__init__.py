@@ -6,7 +6,9 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from edcp.adaptation.adapter import Adapter as Adapter
     from edcp.adaptation.adapter import adapt as adapt
+    from edcp.adaptation.method import Method as Method
     from edcp.errors import InputError as InputError
+    from edcp.evaluation.method_check import check_method as check_method
     from edcp.inference.case import as_trained as as_trained
     from edcp.inference.source import measure_source as measure_source
     from edcp.methods.parts.deform import deform_conv as deform_conv
@@ -22,6 +24,8 @@ if TYPE_CHECKING:
 _HOMES = {
     "Adapter": "adaptation.adapter",
     "adapt": "adaptation.adapter",
+    "Method": "adaptation.method",
+    "check_method": "evaluation.method_check",
     "deform_conv": "methods.parts.deform",
     "DeformablePrompt": "methods.parts.prompt",
     "InputError": "errors",

@@ -16,7 +16,8 @@ from edcp.datasets.phantoms.fundus import CAMERAS, eye
 
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", ROOT / "config/README.md", *sorted(ROOT.glob("docs/*.md"))]
-RUN_HERE = [page for page in PAGES if page.name != "models.md"]  # tests/importers has that page's models, nnU-Net's too
+# tests/importers has the first page's models, nnU-Net's too, and tests/pipeline has the second's project.
+RUN_HERE = [page for page in PAGES if page.name not in ("models.md", "own-method.md")]
 COMMAND = re.compile(r"^(?:\$ )?edcp ((?:check|train|segment) (?!nnUNet).*)$", re.MULTILINE)
 BRIEFLY = ["--steps", "2", "--size", "32", "--encoder", "random"]
 

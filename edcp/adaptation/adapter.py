@@ -1,6 +1,7 @@
 """The adapter: streams cases through a method, and guards what it has learned."""
 
 import copy
+import json
 import math
 from collections.abc import Sequence
 from contextlib import AbstractContextManager
@@ -10,11 +11,14 @@ import torch
 from torch import Tensor, nn
 
 from edcp.adaptation import saved_state
-from edcp.adaptation.catalogue import DEFAULT_METHOD
+from edcp.adaptation.catalogue import DEFAULT_METHOD, method_class
 from edcp.adaptation.frozen import Frozen
 from edcp.adaptation.learner import Deliver, Learner
-from edcp.adaptation.method import Notes
+from edcp.adaptation.method import Method, Notes
 from edcp.adaptation.network import Network, ordinary_tensors
+from edcp.adaptation.options import is_ordinary, method_and_options
+from edcp.adaptation.ordinary.driver import Driver
+from edcp.adaptation.ordinary.frozen import FrozenOrdinary
 from edcp.adaptation.parts import Parts, joined
 from edcp.errors import InputError
 from edcp.hardware import choose_device, choose_precision
@@ -28,7 +32,7 @@ from edcp.quality.tally import Tally
 
 def adapt(
     model: nn.Module,
-    method: str = DEFAULT_METHOD,
+    method: str | type[Method] = DEFAULT_METHOD,
     *,
     seed: int = 0,
     device: str | torch.device | None = None,
@@ -41,30 +45,55 @@ def adapt(
 ) -> "Adapter":
     """Wrap a copy of `model`, any 2D or 3D segmentation network, so that each call adapts and predicts.
 
-    `device` is CUDA where present, and `precision` bfloat16 where it is native. A saved model's task says the rest.
-    `activation` is `sigmoid` or `softmax`: ResUNet34 and any single output are sigmoid, and others default to softmax.
-    `output` picks one of several outputs, and `returns` says what it holds. `mirror` names the axes that a method may
-    mirror.
+    The model's task, if it was saved with one, gives `activation`, `output`, `returns` and `mirror`.
+
+    Args:
+        model: It is never changed.
+        method: A built-in or installed method's name, a subclass of `Method`, or such a class as `module:Class`.
+        seed: Of all that the method draws.
+        device: By default CUDA where present.
+        precision: `float32`, `bfloat16`, or `auto` for bfloat16 where it is native. A method that has `adapt` always
+            runs in float32.
+        activation: `sigmoid` or `softmax`. ResUNet34 and any single output are sigmoid; others default to softmax.
+        output: The key or place of the masks among several outputs.
+        returns: What that output holds.
+        mirror: The axes, from 0, that a method may mirror. By default all.
+        **options: The method's own.
+
+    Raises:
+        InputError: If an argument is wrong, or the model lacks what the method needs.
     """
     chosen, inner = choose_device(device), unwrapped(model)
     task = carried_task(model, inner)
     reading = reading_of(inner, task, activation, output, returns)
     axes = getattr(task, "mirror", None) if mirror is None else tuple(mirror)
+    precision = choose_precision(precision, chosen)
     with ordinary_tensors(chosen):
-        network = Network(inner, chosen, choose_precision(precision, chosen), reading, axes)
+        network = Network(inner, chosen, "float32" if is_ordinary(method_class(method)) else precision, reading, axes)
     return Adapter(network, fingerprint(inner), method, options, seed, list(task.regions) if task else [])
 
 
 class Adapter:
-    """Made by `adapt`."""
+    """Streams cases through a method, and holds what that has learned. Made by `adapt`.
+
+    `method`, `options`, `device` and `precision` say what it runs. It serves one thread at a time.
+    """
 
     def __init__(
-        self, network: Network, model: str, method: str, options: dict[str, Any], seed: int, regions: list[str]
+        self,
+        network: Network,
+        model: str,
+        method: str | type[Method],
+        options: dict[str, Any],
+        seed: int,
+        regions: list[str],
     ) -> None:
-        self.method, self.device, self.precision = method, network.device, network.precision or "float32"
-        self._network, self._learner, self._seed = network, Learner(network, method, options), seed
-        self.options = self._learner.options
-        self._identity = saved_state.Identity(method, self.options, model, network.activation)
+        build, self.options = method_and_options(method, options)
+        self._network, self._learner, self._seed = network, Learner(network, build, self.options), seed
+        self.method, self._given = method if isinstance(method, str) else self._learner.name, options
+        self.device, self.precision = network.device, network.precision or "float32"
+        stored = json.loads(json.dumps(self.options))
+        self._identity = saved_state.Identity(self._learner.name, stored, model, network.activation)
         self._regions = regions
         self._tallied: tuple[Tensor | None, Tally] | None = None
         self.reset()
@@ -114,10 +143,12 @@ class Adapter:
             network, image = self._network.copy(None), torch.zeros(self._learner.shape, device=self.device)
             method = self._learner.made(network, torch.Generator(), image)
             method.start(image)
-            return Frozen(method, self._learner.lesson.state | self._learner.lesson.found)
+            known = self._learner.lesson.state | self._learner.lesson.found
+            return FrozenOrdinary(method, known) if isinstance(method, Driver) else Frozen(method, known)
 
     @property
     def activation(self) -> str:
+        """What the logits are for: `sigmoid` or `softmax`."""
         return self._network.activation
 
     @property
@@ -150,10 +181,12 @@ class Adapter:
 
     @property
     def forward_passes(self) -> int:
+        """How many images have passed through the model since the last reset."""
         return self._network.passes["forward"]
 
     @property
     def backward_passes(self) -> int:
+        """How many gradients have been taken since the last reset."""
         return self._network.passes["backward"]
 
     @property
@@ -163,7 +196,7 @@ class Adapter:
         return method.learned_values(lesson.state) if method and lesson else 0
 
     def reset(self, seed: int | None = None) -> None:
-        """Forget all that was learned."""
+        """Forget all that was learned, and start again from `seed`, or else from the last one."""
         self._seed = self._seed if seed is None else seed
         self._learner.random.manual_seed(self._seed)
         self._network.passes.clear()
@@ -191,7 +224,8 @@ class Adapter:
     def __deepcopy__(self, _: object) -> "Adapter":
         with ordinary_tensors(self.device):
             network = self._network.copy(self.precision)
-        twin = Adapter(network, self._identity.model, self.method, self.options, self._seed, self._regions)
+        twin = Adapter(network, self._identity.model, self._learner.build, self._given, self._seed, self._regions)
+        twin.method = self.method
         twin._identity, twin._tallied = self._identity, self._tallied
         twin.load_state_dict(self.state_dict())
         lesson = twin._learner.lesson

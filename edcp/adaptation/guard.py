@@ -1,11 +1,17 @@
 """Keeping bad input away from a method, and NaN out of what it has learned, at the price of one wait for a GPU."""
 
+import warnings
+
 import torch
 from torch import Tensor
 
 from edcp.adaptation.method import Lesson
 from edcp.adaptation.network import Network
 from edcp.errors import InputError
+
+
+class DroppedStep(RuntimeWarning):
+    """A method that only ever takes bad steps would otherwise pass for one that changes nothing."""
 
 
 def require_images(images: object, kind: tuple[int, ...]) -> None:
@@ -34,4 +40,5 @@ def checked(network: Network, before: Lesson, lesson: Lesson, images: Tensor) ->
         return lesson._replace(trained=bool(totals[2]))
     if not logits_finite and not (logits := network(images)).isfinite().all():
         raise InputError("the model gives NaN or infinite logits for this image")
+    warnings.warn("the method gave NaN or infinite values for a case, so they were dropped", DroppedStep, stacklevel=1)
     return Lesson(before.state, before.found, None if lesson.logits is None else logits)

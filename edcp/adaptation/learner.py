@@ -8,11 +8,13 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from edcp.adaptation.catalogue import canonical_name
 from edcp.adaptation.guard import checked, require_images
 from edcp.adaptation.method import Lesson, Method, State
 from edcp.adaptation.needs import require
 from edcp.adaptation.network import Network, ordinary_tensors
-from edcp.adaptation.options import method_and_options
+from edcp.adaptation.options import instance, is_ordinary
+from edcp.adaptation.ordinary.driver import Driver
 from edcp.adaptation.parts import Parts, a_few, at_once, joined
 from edcp.adaptation.saved_state import placed
 
@@ -22,10 +24,10 @@ Deliver = Callable[[Tensor], Tensor]
 class Learner:
     """`shape` is that of the first image, and `last` a few parts of the last case."""
 
-    def __init__(self, network: Network, name: str, options: dict[str, Any]) -> None:
-        self.network, self.name, self.random = network, name, torch.Generator()
-        self.build, self.options = method_and_options(name, options)
-        require(name, self.build.needs, network)
+    def __init__(self, network: Network, build: type[Method], options: dict[str, Any]) -> None:
+        self.network, self.build, self.options = network, build, options
+        self.name, self.random = canonical_name(build), torch.Generator()
+        require(self.name, build.needs, network)
         self.method: Method | None = None
         self.shape: tuple[int, ...] = ()
         self.forget()
@@ -58,11 +60,16 @@ class Learner:
     def made(self, network: Network, random: torch.Generator, image: Tensor) -> Method:
         network.explore(image)
         require(self.name, self.build.needs, network)
-        method = self.build(network, random, **self.options)
+        if is_ordinary(self.build):
+            method: Method = Driver(network, random, self.build, self.options)
+        else:
+            method = instance(self.build, network, random, self.options)
         method.prepare(image)
         return method
 
     def placed(self, stored: Lesson) -> Lesson:
+        if isinstance(self.method, Driver):
+            return self.method.placed(stored)
         return placed(stored, self._start(), self.network.device) if self.method else stored
 
     def learn(self, parts: Parts, predicting: bool) -> Tensor | None:
@@ -71,6 +78,9 @@ class Learner:
         before = self.lesson or Lesson(self._start())
         sample = self.method.sample(parts).to(self.network.device, non_blocking=True)
         lesson = self.method.learn(before.state, sample)
+        answered = predicting and lesson.logits is not None and len(sample) == len(parts)
+        if isinstance(self.method, Driver) and not answered:
+            lesson = self.method.surveyed(lesson, sample)
         if len(sample) < len(parts):
             lesson = lesson._replace(logits=None)
         elif predicting and lesson.logits is None and len(sample) <= at_once(sample):

@@ -1,17 +1,19 @@
 """What a method is."""
 
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import wraps
 from types import MappingProxyType
 from typing import Any, ClassVar, NamedTuple, TypeVar, cast
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
 from edcp.adaptation.needs import Need
 from edcp.adaptation.network import Network
 from edcp.adaptation.parts import Parts, a_few
+from edcp.errors import InputError
+from edcp.networks import outputs
 
 State = dict[str, Tensor]
 """Entries are replaced, never changed in place, so that a bad step can be dropped."""
@@ -36,16 +38,74 @@ class Lesson(NamedTuple):
 
 @dataclass
 class Method:
-    """A subclass's own fields are its options. It is made at the first image, when the network's layers are known.
+    """The base of every method. One of your own is ordinary PyTorch code in `setup` and `adapt`:
 
-    `notes` names what its lessons say of each case, with the values that stand before the first.
+    ```python
+    class Sharpen(edcp.Method):
+        learning_rate: float = 1e-5
+
+        def setup(self, image):
+            self.optimiser = torch.optim.SGD(self.model.parameters(), self.learning_rate)
+
+        def adapt(self, images):
+            self.entropy(self.model(images)).mean().backward()
+            self.optimiser.step()
+            self.optimiser.zero_grad()
+    ```
+
+    Each class attribute with a type and a default is an option, and subclasses inherit it. Whatever the method keeps
+    on `self` is its state, which the adapter saves, resumes, resets, and takes back after a step that is not finite.
+
+    The built-in methods have `prepare`, `start`, `learn` and `predict` instead. These return a new state and change
+    nothing in place, which lets them run on the fast back ends. A subclass of one overrides those.
     """
 
     network: Network
     random: torch.Generator
 
+    model: nn.Module = field(init=False, repr=False, compare=False)
+    """The method's own copy of the model, in float32 and evaluation mode. It maps images of any size to logits."""
     needs: ClassVar[tuple[Need, ...]] = ()
+    """What a model must have for this method, from `edcp.adaptation.needs`. One that lacks it is refused."""
     notes: ClassVar[Notes] = {}
+    """The names of what the method says of each case, with the values that stand until it does. Each is a column."""
+
+    def setup(self, image: Tensor) -> None:
+        """Configure `self.model`, and make optimisers and other parts. It runs again after each reset.
+
+        `image` is a blank one, (1, C, *size) on the model's device, of the size that the adapter met first.
+        """
+
+    def adapt(self, images: Tensor) -> Tensor | None:
+        """Learn from one case: its image (1, C, *size), or up to 16 of its slices or windows.
+
+        Return their logits (N, K, *size), or nothing to have `forward` predict them after the step.
+        """
+        raise NotImplementedError
+
+    def forward(self, images: Tensor) -> Tensor:
+        """Logits for any images of the last case. It runs with no gradients, and what it changes is undone."""
+        return self.model(images)
+
+    @property
+    def activation(self) -> str:
+        """What the model's logits are for: `sigmoid` or `softmax`."""
+        return self.network.activation
+
+    def probabilities(self, logits: Tensor) -> Tensor:
+        """By the model's activation."""
+        return outputs.probabilities(logits, self.activation)
+
+    def entropy(self, logits: Tensor) -> Tensor:
+        """In nats: of each pixel under a softmax, (N, 1, *size), and of each logit under sigmoids."""
+        return outputs.entropy(logits, self.activation)
+
+    def note(self, **values: float | bool | str | Tensor) -> None:
+        """In `adapt`: say something of this case, under names that are in `notes`."""
+        if unknown := sorted(values.keys() - self.notes.keys()):
+            raise InputError(f"{type(self).__name__} must list {unknown[0]!r} in its `notes`, with a starting value")
+        for name, value in values.items():
+            vars(self)["notes"][name] = value.item() if hasattr(value, "item") else value
 
     def prepare(self, image: Tensor) -> None:
         """Make what never changes, once. `image` gives only the channels, the number of axes and the device."""
@@ -67,6 +127,7 @@ class Method:
         raise NotImplementedError
 
     def learned_values(self, state: State) -> int:
+        """How many values the method learns."""
         return state["learned"].numel() if "learned" in state else 0
 
 

@@ -67,9 +67,13 @@ class Network:
 
     def copy(self, precision: str | None) -> "Network":
         """A network of its own, which has yet to explore."""
+        return Network(self.plain(), self.device, precision, self.reading, self.mirror)
+
+    def plain(self) -> nn.Module:
+        """A copy of the model that follows no rule."""
         model = copied(self.module, self._taken)
         hand_back(model)
-        return Network(model, self.device, precision, self.reading, self.mirror)
+        return model
 
     def explore(self, image: Tensor) -> None:
         """Learn the order of the layers, and what the model returns. Only the shape of `image` counts."""

@@ -40,6 +40,12 @@ class Sizes:
                 return logits
         raise InputError(f"the model cannot take an image of shape {tuple(images.shape)}. {failures[0]}")
 
+    def multiple_for(self, images: Tensor) -> int:
+        """What `run` pads these images to a multiple of. A new size costs a pass of the model as it is written."""
+        if (size := tuple(images.shape[2:])) not in self._multiples:
+            self.run(self._written, images[:1].detach())
+        return self._multiples[size]
+
     @cached_property
     def multiple(self) -> int | None:
         """What the model needs its sizes to be a multiple of; None if it takes only sizes of its own choice."""

@@ -8,7 +8,7 @@ import typer
 from typer import Argument, Option
 
 from edcp import process
-from edcp.adaptation.catalogue import DEFAULT_METHOD, option_names
+from edcp.adaptation.catalogue import DEFAULT_METHOD, require_options
 from edcp.cli import model_options
 from edcp.cli.check import EncodingOption
 from edcp.errors import InputError
@@ -82,17 +82,16 @@ def segment(
 
 def _method_options(method: str, assignments: list[str]) -> dict[str, Any]:
     """Refuses a mistyped method or option before the slow imports. The method checks the values."""
-    known, options = option_names(method), {}
+    options: dict[str, Any] = {}
     for assignment in assignments:
         name, equals, value = map(str.strip, assignment.partition("="))
         if not equals:
             raise InputError(f"--option {assignment}: write NAME=VALUE")
-        if (name := name.replace("-", "_")) not in known:
-            raise InputError(f"{method} has no option {name!r}; it has {', '.join(known) or 'none'}")
-        if name in options:
+        if (name := name.replace("-", "_")) in options:
             raise InputError(f"--option {name} is given twice")
         try:
             options[name] = json.loads(value)
         except ValueError:
             options[name] = value
+    require_options(method, options)
     return options

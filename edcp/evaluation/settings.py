@@ -8,7 +8,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, JsonValue, PositiveInt, model_validator
 
-from edcp.adaptation.catalogue import method_names, option_names
+from edcp.adaptation.catalogue import require_options
 from edcp.settings import Settings
 from edcp.tasks import Task
 
@@ -24,11 +24,7 @@ class Row(Settings):
 
     @model_validator(mode="after")
     def check_names(self) -> Self:
-        if self.method not in method_names():
-            raise ValueError(f"unknown method {self.method!r}; choose from {', '.join(method_names())}")
-        known = option_names(self.method)
-        if unknown := [name for name in (*self.options, *self.sweep) if name not in known]:
-            raise ValueError(f"{self.method} has no option {unknown[0]!r}; it has {', '.join(known) or 'none'}")
+        require_options(self.method, [*self.options, *self.sweep])
         if both := [name for name in self.sweep if name in self.options]:
             raise ValueError(f"option {both[0]!r} is both fixed and swept")
         return self

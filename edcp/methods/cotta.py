@@ -34,39 +34,39 @@ class Cotta(Method):
     needs = (SCALES,)
 
     def prepare(self, image: Tensor) -> None:
-        self.model = Trainable(self.network, self.network.layers if self.weights == "affine" else None)
+        self.trainable = Trainable(self.network, self.network.layers if self.weights == "affine" else None)
         mirrors = [[], *([axis] for axis in self.network.mirrored_axes(image)[-1:])]
         zooms = ZOOMS if self.network.probed.sizes.multiple else (1.0,)  # some models take one size only
         self.views = [(zoom, axes) for zoom in zooms for axes in mirrors if axes or zoom != 1]
 
     def start(self, image: Tensor) -> State:
-        return start_adam(self.model.source) | {"teacher": self.model.source}
+        return start_adam(self.trainable.source) | {"teacher": self.trainable.source}
 
     def learn(self, state: State, sample: Tensor) -> Lesson:
-        restored = torch.rand(len(self.model.source), generator=self.random) < self.restore
+        restored = torch.rand(len(self.trainable.source), generator=self.random) < self.restore
         logits, state, found = self.predict_and_learn(state, sample, restored.to(sample.device, non_blocking=True))
         return Lesson(state, found, logits, trained=True)
 
     def predict(self, known: State, images: Tensor) -> Tensor:
-        return self.model.predict(known, images)
+        return self.trainable.predict(known, images)
 
     @replayed
     def predict_and_learn(self, state: State, image: Tensor, restored: Tensor) -> tuple[Tensor, State, State]:
         activation, teacher = self.network.activation, state["teacher"]
-        logits, found = self.model.noting(teacher, image)
+        logits, found = self.trainable.noting(teacher, image)
         plain = probabilities(logits, activation)
         views = [self.view(teacher, image, *view) for view in self.views]
-        sure = confidence(self.model(self.model.source, image), activation) >= self.threshold
+        sure = confidence(self.trainable(self.trainable.source, image), activation) >= self.threshold
         target = plain.where(sure, torch.stack([plain, *views]).mean(0))
         student = variable(state["learned"])
-        loss = cross_entropy(self.model(student, image), target, activation).mean()
+        loss = cross_entropy(self.trainable(student, image), target, activation).mean()
         state = adam(state, self.network.gradient(loss, student), self.learning_rate)
         return (
             logits,
             state
             | {
                 "teacher": teacher.lerp(state["learned"], 1 - self.smoothing),
-                "learned": self.model.source.where(restored, state["learned"]),
+                "learned": self.trainable.source.where(restored, state["learned"]),
             },
             found,
         )
@@ -76,5 +76,5 @@ class Cotta(Method):
         size, mode = image.shape[2:], "bilinear" if image.ndim == 4 else "trilinear"
         seen = interpolate(image, [max(1, round(scale * length)) for length in size], mode=mode).flip(axes)
         return interpolate(
-            probabilities(self.model(teacher, seen), self.network.activation).flip(axes), size, mode=mode
+            probabilities(self.trainable(teacher, seen), self.network.activation).flip(axes), size, mode=mode
         )

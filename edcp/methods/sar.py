@@ -31,8 +31,8 @@ class Sar(Method):
         # The layers that see the coarsest map are the encoder's last stage, which the authors keep frozen.
         coarsest = min((layer.positions for layer in self.network.layers if layer.positions > 1), default=1)
         finer = [layer for layer in self.network.layers if layer.positions > coarsest]
-        self.model = Trainable(self.network, finer or self.network.layers)
-        source, zero = self.model.source, image.new_zeros(())
+        self.trainable = Trainable(self.network, finer or self.network.layers)
+        source, zero = self.trainable.source, image.new_zeros(())
         self.fresh = {"learned": source, "momentum": torch.zeros_like(source), "first loss": zero, "running loss": zero}
 
     def start(self, image: Tensor) -> State:
@@ -43,16 +43,16 @@ class Sar(Method):
         return Lesson(state, found, logits, trained)
 
     def predict(self, known: State, images: Tensor) -> Tensor:
-        return self.model.predict(known, images)
+        return self.trainable.predict(known, images)
 
     @replayed
     def predict_and_learn(self, state: State, image: Tensor) -> tuple[Tensor, State, State, Tensor]:
         learned = variable(state["learned"])
-        logits, found = self.model.noting(learned, image)
+        logits, found = self.trainable.noting(learned, image)
         loss, reliable = self.reliable_entropy(logits, True)
         uphill = self.network.gradient(loss, learned)
         nearby = variable(learned + self.radius * uphill / (uphill.norm() + 1e-12))
-        loss, reliable = self.reliable_entropy(self.model(nearby, image), reliable)
+        loss, reliable = self.reliable_entropy(self.trainable(nearby, image), reliable)
         momentum = 0.9 * state["momentum"] + self.network.gradient(loss, nearby)
         loss, started, trained = loss.detach(), state["first loss"] > 0, reliable.any()
         stepped = {

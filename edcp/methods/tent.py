@@ -21,21 +21,21 @@ class Tent(Method):
     needs = (SCALES,)
 
     def prepare(self, image: Tensor) -> None:
-        self.model = Trainable(self.network, self.network.layers)
+        self.trainable = Trainable(self.network, self.network.layers)
 
     def start(self, image: Tensor) -> State:
-        return start_adam(self.model.source)
+        return start_adam(self.trainable.source)
 
     def learn(self, state: State, sample: Tensor) -> Lesson:
         logits, state, found = self.predict_and_learn(state, sample)
         return Lesson(state, found, logits, trained=True)
 
     def predict(self, known: State, images: Tensor) -> Tensor:
-        return self.model.predict(known, images)
+        return self.trainable.predict(known, images)
 
     @replayed
     def predict_and_learn(self, state: State, sample: Tensor) -> tuple[Tensor, State, State]:
         learned = variable(state["learned"])
-        logits, found = self.model.noting(learned, sample)
+        logits, found = self.trainable.noting(learned, sample)
         gradient = self.network.gradient(entropy(logits, self.network.activation).mean(), learned)
         return logits.detach(), adam(state, gradient, self.learning_rate), found

@@ -7,23 +7,20 @@ import sys
 from collections.abc import Iterator
 from functools import cache
 from importlib import metadata
-from importlib.machinery import all_suffixes
-from importlib.util import find_spec
 from pathlib import Path
 
+from edcp.modules import is_library, places, source_among
 from edcp.pipeline.imports import Import, imports_of
 
-PACKAGE = Path(__file__).parents[1]
 PINS = Path("constraints.txt")
-LIBRARY_FOLDERS = {"site-packages", "dist-packages"}
 
 
 @cache
 def code_digest(*modules: str, chosen: str | None = None) -> str:
     """Covers `modules`, all that they import at any depth, their templates, and the releases of the libraries."""
-    digest = hashlib.sha256()
+    digest, own = hashlib.sha256(), _packages(modules)
     for module in sorted(reachable(*modules, chosen=chosen)):
-        if path := _source(module):
+        if path := _source(module, own):
             for file in [path, *sorted(path.parent.glob("templates/*.html"))]:
                 digest.update(file.read_bytes())
         else:
@@ -36,62 +33,50 @@ def reachable(*modules: str, chosen: str | None = None) -> set[str]:
 
     Of a table of modules that has the key `chosen`, only that entry counts.
     """
+    own = _packages(modules)
     found: set[tuple[str, bool]] = set()
-    waiting = [step for module in modules for step in _loads(Import(module))]
+    waiting = [step for module in modules for step in _loads(Import(module), own)]
     while waiting:
         if (step := waiting.pop()) in found:
             continue
         found.add(step)
         module, used = step
-        if (path := _source(module)) and path.suffix == ".py":
+        if (path := _source(module, own)) and path.suffix == ".py":
             wanted = [each for each in imports_of(path, module) if (used or each.eager) and chosen not in each.rivals]
-            waiting += [step for each in wanted for step in _loads(each)]
+            waiting += [step for each in wanted for step in _loads(each, own)]
     return {module for module, _ in found}
 
 
-def _loads(wanted: Import) -> Iterator[tuple[str, bool]]:
+def _loads(wanted: Import, own: frozenset[str]) -> Iterator[tuple[str, bool]]:
     """Each module that the import runs, and whether it is used or is only a package on the way to another."""
     parts = wanted.name.split(".")
     if not parts[0].isidentifier() or parts[0] in sys.stdlib_module_names:
         return
-    if not _places(parts[0]):
+    if not _places(parts[0], own):
         yield from [(parts[0], True)] if wanted.certain else []
         return
     names = (".".join(parts[:end]) for end in range(1, len(parts) + 1))
-    *packages, module = (name for name in names if _places(name))
+    *packages, module = (name for name in names if _places(name, own))
     if wanted.certain or packages:
-        yield from ((name, name == module) for name in (*packages, module) if _source(name))
+        yield from ((name, name == module) for name in (*packages, module) if _source(name, own))
     if parts[-1] == "*":
-        folders = [str(place) for place in _places(module) if place.is_dir()]
+        folders = [str(place) for place in _places(module, own) if place.is_dir()]
         yield from ((f"{module}.{inner.name}", True) for inner in pkgutil.iter_modules(folders))
 
 
 @cache
-def _places(module: str) -> list[Path]:
-    """The file, or a package's folders, of a module that is not an installed library. Nothing is imported."""
-    if module == PACKAGE.name:
-        return [PACKAGE]
-    package, _, name = module.rpartition(".")
-    # A job runs in the project's folder, and looks there first.
-    folders = _places(package) if package else [Path.cwd()]
-    for folder in filter(Path.is_dir, folders):
-        if (folder / name / "__init__.py").is_file():
-            return [folder / name]
-        if files := [file for suffix in all_suffixes() if (file := folder / f"{name}{suffix}").is_file()]:
-            return files[:1]
-    if not package and (installed := _installed(name)):
-        return [place for place in installed if not LIBRARY_FOLDERS & set(place.parts)]
-    return [folder / name for folder in folders if (folder / name).is_dir()]
+def _places(module: str, own: frozenset[str]) -> list[Path]:
+    """Nothing for an installed library, unless it is one of the job's `own` packages."""
+    return [place for place in places(module) if module.partition(".")[0] in own or not is_library(place)]
 
 
-def _installed(name: str) -> list[Path]:
-    spec = sys.modules[name].__spec__ if name in sys.modules else find_spec(name)
-    return [Path(place) for place in spec.submodule_search_locations or filter(None, [spec.origin])] if spec else []
+def _source(module: str, own: frozenset[str]) -> Path | None:
+    return source_among(_places(module, own))
 
 
-def _source(module: str) -> Path | None:
-    files = (place / "__init__.py" if place.is_dir() else place for place in _places(module))
-    return next(filter(Path.is_file, files), None)
+def _packages(modules: tuple[str, ...]) -> frozenset[str]:
+    """A method's package counts by its files even when installed, since its author reinstalls it under one version."""
+    return frozenset({"edcp", *(module.partition(".")[0] for module in modules)})
 
 
 @cache

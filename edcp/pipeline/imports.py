@@ -7,7 +7,7 @@ from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
-from edcp.errors import InputError
+from edcp.modules import absolute, syntax_tree
 
 LOADERS = {"import_module", "__import__", "resolve_name", "optional_import", "run_module"}
 DOTTED = re.compile(r"[A-Za-z_]\w*(\.\w+)*?((?P<member>:[A-Za-z_][\w.]*|\.[A-Z]\w*)|\.\w+:?)")
@@ -28,12 +28,8 @@ class Import(NamedTuple):
 
 @cache
 def imports_of(path: Path, module: str) -> list[Import]:
-    try:
-        tree = ast.parse(path.read_bytes())
-    except (SyntaxError, ValueError) as error:
-        raise InputError(f"{path}: not valid Python ({error})") from error
     is_package = path.stem == "__init__"
-    return list(_imports(tree, module if is_package else module.rpartition(".")[0], True, is_package))
+    return list(_imports(syntax_tree(path), module if is_package else module.rpartition(".")[0], True, is_package))
 
 
 def _named_in(text: str, rivals: frozenset[object] = frozenset()) -> list[Import]:
@@ -48,7 +44,7 @@ def _imports(node: ast.AST, package: str, eager: bool, is_package: bool) -> Iter
         case ast.Import(names=names):
             yield from (Import(alias.name, eager) for alias in names)
         case ast.ImportFrom(module=module, names=names, level=level):
-            home = _absolute("." * level + (module or ""), package)
+            home = absolute("." * level + (module or ""), package)
             yield from (Import(f"{home}.{alias.name}", eager) for alias in names)
         case ast.Constant(value=str(text)):
             yield from _named_in(text)
@@ -60,7 +56,7 @@ def _imports(node: ast.AST, package: str, eager: bool, is_package: bool) -> Iter
                         children.remove(value)
                         yield from _named_in(text, entries - {name})
         case ast.Call(func=ast.Name(id=called) | ast.Attribute(attr=called), args=[first, *_]) if called in LOADERS:
-            yield from (Import(_absolute(name, package), eager) for name in _loaded(first, package))
+            yield from (Import(absolute(name, package), eager) for name in _loaded(first, package))
         case ast.If(test=ast.Name(id="TYPE_CHECKING") | ast.Attribute(attr="TYPE_CHECKING"), orelse=otherwise):
             # These never run, but in a package they list the names that it loads on first use.
             children, eager = ([*node.body, *otherwise], False) if is_package else ([*otherwise], eager)
@@ -80,9 +76,3 @@ def _loaded(argument: ast.expr, package: str) -> list[str]:
         case ast.JoinedStr(values=[ast.FormattedValue(value=ast.Name(id="__package__" | "__name__")), *_]):
             return [f"{package}.*"]
     return []
-
-
-def _absolute(name: str, package: str) -> str:
-    if not (level := len(name) - len(name.lstrip("."))):
-        return name
-    return f"{package.rsplit('.', level - 1)[0]}.{name[level:]}".strip(".")

@@ -5,8 +5,8 @@ from pathlib import Path
 
 from edcp.errors import InputError
 from edcp.files import written_whole
+from edcp.modules import PACKAGE
 
-PACKAGE = Path(__file__).parents[1]
 # A wheel carries these files (see pyproject.toml); in a checkout they lie at the top.
 TEMPLATE = PACKAGE / "template" if (PACKAGE / "template").is_dir() else PACKAGE.parent
 PATTERNS = (

@@ -56,6 +56,7 @@ def test_a_non_finite_image_is_refused_and_leaves_no_trace(method, call, bad, de
     assert adapter.updates == clean.updates
 
 
+@pytest.mark.filterwarnings("ignore:the method gave NaN")
 @pytest.mark.parametrize("method", LEARNERS)
 def test_a_nan_loss_never_reaches_the_state(method, device, monkeypatch):
     adapter, gradient = adapt(tiny(), method, device), Network.gradient

@@ -8,6 +8,7 @@ import re
 import shutil
 import subprocess
 import sys
+import sysconfig
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -17,7 +18,7 @@ import yaml
 from edcp.datasets.gather import gather
 from edcp.datasets.sources import Phantoms, Source
 from edcp.pipeline.config import merged
-from edcp.pipeline.project import PACKAGE, lay_out
+from edcp.pipeline.project import PACKAGE, TEMPLATE, lay_out
 
 ENVIRONMENT = {
     **os.environ,
@@ -122,6 +123,22 @@ def new_project(folder):
 @pytest.fixture
 def fresh(tmp_path):
     return new_project(tmp_path / "fresh")
+
+
+@pytest.fixture(params=["wheel", "git"])
+def programs(request, tmp_path, monkeypatch):
+    """Of a new environment that borrows this one's libraries, but not its editable edcp. Nothing is downloaded."""
+    monkeypatch.setitem(ENVIRONMENT, "PYTHONPATH", "")
+    run, programs = Project(tmp_path).run, tmp_path / "venv/bin"
+    run(sys.executable, "-m", "venv", programs.parent)
+    next(programs.parent.glob("lib/*/site-packages")).joinpath("borrowed.pth").write_text(sysconfig.get_path("purelib"))
+    address = f"git+{TEMPLATE.as_uri()}"
+    if request.param == "wheel":
+        run(sys.executable, "-m", "build", "--no-isolation", "--outdir", tmp_path / "dist", TEMPLATE)
+        address = next(tmp_path.glob("dist/*.whl")).as_uri()
+    run(programs / "pip", "install", "--no-index", "--no-build-isolation", f"edcp[pipeline,nnunet] @ {address}")
+    assert str(programs.parent) in run(programs / "python", "-c", "import edcp; print(edcp.__file__)")
+    return programs
 
 
 @pytest.fixture(scope="session")

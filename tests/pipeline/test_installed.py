@@ -1,7 +1,5 @@
 """The package as users install it, outside the checkout."""
 
-import sys
-import sysconfig
 import tomllib
 
 import nibabel
@@ -10,7 +8,7 @@ import yaml
 
 from edcp.pipeline.project import TEMPLATE
 from tests.importers.helpers import assert_agree, blobs, own_mask, trained_nnunet, volume
-from tests.pipeline.conftest import ENVIRONMENT, Project
+from tests.pipeline.conftest import Project
 
 VERSION = tomllib.loads((TEMPLATE / "pyproject.toml").read_text())["project"]["version"]
 
@@ -28,22 +26,6 @@ def nnunet(tmp_path_factory):
     for index, channel in enumerate(blobs(9)[0]):
         nibabel.save(volume(channel, (1.7, 2.4, 2.6)), scans / f"case_{index:04}.nii.gz")
     return folder, scans, own_mask(folder, scans)
-
-
-@pytest.fixture(params=["wheel", "git"])
-def programs(request, tmp_path, monkeypatch):
-    """Of a new environment that borrows this one's libraries, but not its editable edcp. Nothing is downloaded."""
-    monkeypatch.setitem(ENVIRONMENT, "PYTHONPATH", "")
-    run, programs = Project(tmp_path).run, tmp_path / "venv/bin"
-    run(sys.executable, "-m", "venv", programs.parent)
-    next(programs.parent.glob("lib/*/site-packages")).joinpath("borrowed.pth").write_text(sysconfig.get_path("purelib"))
-    address = f"git+{TEMPLATE.as_uri()}"
-    if request.param == "wheel":
-        run(sys.executable, "-m", "build", "--no-isolation", "--outdir", tmp_path / "dist", TEMPLATE)
-        address = next(tmp_path.glob("dist/*.whl")).as_uri()
-    run(programs / "pip", "install", "--no-index", "--no-build-isolation", f"edcp[pipeline,nnunet] @ {address}")
-    assert str(programs.parent) in run(programs / "python", "-c", "import edcp; print(edcp.__file__)")
-    return programs
 
 
 @pytest.mark.slow
