@@ -70,6 +70,7 @@ def _places(module: str, own: frozenset[str]) -> list[Path]:
     return [place for place in places(module) if module.partition(".")[0] in own or not is_library(place)]
 
 
+@cache
 def _source(module: str, own: frozenset[str]) -> Path | None:
     return source_among(_places(module, own))
 

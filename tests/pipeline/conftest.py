@@ -130,13 +130,14 @@ def programs(request, tmp_path, monkeypatch):
     """Of a new environment that borrows this one's libraries, but not its editable edcp. Nothing is downloaded."""
     monkeypatch.setitem(ENVIRONMENT, "PYTHONPATH", "")
     run, programs = Project(tmp_path).run, tmp_path / "venv/bin"
-    run(sys.executable, "-m", "venv", programs.parent)
+    run(sys.executable, "-m", "venv", "--without-pip", programs.parent)  # whose old setuptools would hide ours
     next(programs.parent.glob("lib/*/site-packages")).joinpath("borrowed.pth").write_text(sysconfig.get_path("purelib"))
     address = f"git+{TEMPLATE.as_uri()}"
     if request.param == "wheel":
         run(sys.executable, "-m", "build", "--no-isolation", "--outdir", tmp_path / "dist", TEMPLATE)
         address = next(tmp_path.glob("dist/*.whl")).as_uri()
-    run(programs / "pip", "install", "--no-index", "--no-build-isolation", f"edcp[pipeline,nnunet] @ {address}")
+    install = [programs / "python", "-m", "pip", "install"]
+    run(*install, "--no-index", "--no-build-isolation", f"edcp[pipeline,nnunet] @ {address}")
     assert str(programs.parent) in run(programs / "python", "-c", "import edcp; print(edcp.__file__)")
     return programs
 

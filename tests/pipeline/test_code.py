@@ -22,7 +22,7 @@ def digest(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
 
     def forget():
-        for cached in (code.code_digest, code._places, code._release, code._pins, imports.imports_of):
+        for cached in (code.code_digest, code._places, code._source, code._release, code._pins, imports.imports_of):
             cached.cache_clear()
 
     def afresh(source, **options):

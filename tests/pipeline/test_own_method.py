@@ -46,7 +46,7 @@ def project(tmp_path, monkeypatch):
 
 
 def forget():
-    for cached in (code.code_digest, code._places, imports.imports_of):
+    for cached in (code.code_digest, code._places, code._source, imports.imports_of):
         cached.cache_clear()
 
 
