@@ -39,6 +39,7 @@ nav:
   - Start: README.md
   - Segment your scans:
       - docs/segment.md
+      - docs/quality.md
       - docs/review.md
       - docs/models.md
       - docs/disc-finder.md

@@ -13,6 +13,7 @@ from torch import Tensor, nn
 from edcp.adaptation import saved_state
 from edcp.adaptation.catalogue import DEFAULT_METHOD, method_class
 from edcp.adaptation.frozen import Frozen
+from edcp.adaptation.guard import require_images
 from edcp.adaptation.learner import Deliver, Learner
 from edcp.adaptation.method import Method, Notes
 from edcp.adaptation.network import Network, ordinary_tensors
@@ -26,7 +27,9 @@ from edcp.networks import outputs
 from edcp.networks.copying import fingerprint, unwrapped
 from edcp.networks.described import carried_task
 from edcp.networks.returns import reading_of
-from edcp.quality.assessment import Assessment, assessed, unassessed
+from edcp.quality.assessment import Assessment
+from edcp.quality.assessor import Assessor
+from edcp.quality.profile import carried_profile
 from edcp.quality.tally import Tally
 
 
@@ -70,7 +73,8 @@ def adapt(
     precision = choose_precision(precision, chosen)
     with ordinary_tensors(chosen):
         network = Network(inner, chosen, "float32" if is_ordinary(method_class(method)) else precision, reading, axes)
-    return Adapter(network, fingerprint(inner), method, options, seed, list(task.regions) if task else [])
+    assessor = Assessor(list(task.regions) if task else [], carried_profile(inner))
+    return Adapter(network, fingerprint(inner), method, options, seed, assessor)
 
 
 class Adapter:
@@ -86,7 +90,7 @@ class Adapter:
         method: str | type[Method],
         options: dict[str, Any],
         seed: int,
-        regions: list[str],
+        assessor: Assessor,
     ) -> None:
         build, self.options = method_and_options(method, options)
         self._network, self._learner, self._seed = network, Learner(network, build, self.options), seed
@@ -94,8 +98,7 @@ class Adapter:
         self.device, self.precision = network.device, network.precision or "float32"
         stored = json.loads(json.dumps(self.options))
         self._identity = saved_state.Identity(self._learner.name, stored, model, network.activation)
-        self._regions = regions
-        self._tallied: tuple[Tensor | None, Tally] | None = None
+        self._assessor = assessor
         self.reset()
 
     def __call__(self, images: Tensor) -> Tensor:
@@ -122,11 +125,14 @@ class Adapter:
             self._learner.meet(images)
             return self._learner.predict(images, lambda logits: logits.to(images.device))
 
-    def assess(self, logits: Tensor) -> None:
-        """After `learn` and `predict`: the last case's whole logits (N, K, *size), for its `quality`."""
+    def assess(self, images: Tensor, logits: Tensor) -> None:
+        """After `learn` and `predict`: give the last case's whole images and logits, for its `quality`."""
+        require_images(images, ())
+        if images[:, 0].shape != logits[:, 0].shape:
+            raise InputError(f"the logits {tuple(logits.shape)} are not those of the images {tuple(images.shape)}")
         with ordinary_tensors(self.device):
-            (tally := Tally(self.activation)).add(logits)
-        self._tallied = self._learner.last, tally
+            (tally := Tally(images, self.activation)).add(logits)
+        self._assessor.keep(self._learner.last, tally)
 
     def unadapted_regions(self, images: Tensor) -> Tensor:
         """The masks of the model as it was given. Nothing is learned."""
@@ -154,12 +160,17 @@ class Adapter:
     @property
     def notes(self) -> Notes:
         """What there is to say of the last case. The keys are always the same, and each names a column."""
-        return {**self._assessment.notes, "shift": self.shift, **self._said}
+        return {**self.assessment.notes, "shift": self.shift, **self._said}
 
     @property
     def quality(self) -> float:
         """The last case's estimated Dice, from 0 to 1 and as a mean over the regions; NaN before its whole mask."""
-        return self._assessment.quality
+        return self.assessment.quality
+
+    @property
+    def assessment(self) -> Assessment:
+        """All that lies behind `quality` and the mark for review."""
+        return self._assessor.assessment(self._learner.last)
 
     @property
     def shift(self) -> float:
@@ -224,9 +235,8 @@ class Adapter:
     def __deepcopy__(self, _: object) -> "Adapter":
         with ordinary_tensors(self.device):
             network = self._network.copy(self.precision)
-        twin = Adapter(network, self._identity.model, self._learner.build, self._given, self._seed, self._regions)
-        twin.method = self.method
-        twin._identity, twin._tallied = self._identity, self._tallied
+        twin = Adapter(network, self._identity.model, self._learner.build, self._given, self._seed, self._assessor)
+        twin.method, twin._identity, twin._assessor = self.method, self._identity, copy.copy(self._assessor)
         twin.load_state_dict(self.state_dict())
         lesson = twin._learner.lesson
         twin._learner.last, twin._learner.lesson = self._learner.last, lesson and lesson._replace(notes=self._said)
@@ -239,13 +249,6 @@ class Adapter:
     def all_or_nothing(self) -> AbstractContextManager[None]:
         """If the block fails, what it taught the adapter is forgotten."""
         return self._learner.all_or_nothing()
-
-    @property
-    def _assessment(self) -> Assessment:
-        """A tally holds only while its case is the last one learned from."""
-        if self._tallied is None or self._tallied[0] is not self._learner.last:
-            return unassessed(self._regions)
-        return assessed(self._tallied[1], self._regions)
 
     @property
     def _said(self) -> Notes:
@@ -261,11 +264,11 @@ class Adapter:
 
         def of_case(parts: Tensor) -> Tensor:
             nonlocal tally
-            tally, logits = Tally(self.activation), self._learner.learn(parts, True)
+            tally, logits = Tally(parts, self.activation), self._learner.learn(parts, True)
             return self._learner.predict(parts, tallied) if logits is None else tallied(logits)
 
         with self.all_or_nothing():
             self._learner.meet(images)
             result = of_case(images) if one_case else joined(of_case, images, 1)
-        self._tallied = self._learner.last, tally
+        self._assessor.keep(self._learner.last, tally)
         return result

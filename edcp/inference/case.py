@@ -45,7 +45,7 @@ def as_trained(adapter: Adapter, images: Tensor, task: Task) -> Tensor:
         adapter.learn(windows_of(images, task.windows))
         predict = partial(mirrored, adapter.predict, task.mirror if task.average_mirrors else ())
         logits = in_windows(predict, images, task.windows) if task.windows else predict(images)
-        adapter.assess(logits)
+        adapter.assess(images, logits)
     return logits
 
 

@@ -57,6 +57,8 @@ def contents(model: nn.Module, task: Task) -> tuple[dict[str, Any], dict[str, Te
     tensors |= {STATISTICS + name: value for name, value in (getattr(model, "source_statistics", None) or {}).items()}
     architecture = f"{type(model).__module__}:{type(model).__qualname__}"
     header = {"version": VERSION, "architecture": architecture, "task": task.model_dump(), "tied": tied}
+    if profile := getattr(model, "source_profile", None):
+        header["profile"] = profile
     if isinstance(origin, Origin):
         header["origin"] = {"kind": origin.kind, "settings": origin.settings}
         tensors |= {FILES + name: torch.tensor(np.frombuffer(data, np.uint8)) for name, data in origin.files.items()}
@@ -84,6 +86,8 @@ def read_model_file(path: Path, choices: Choices) -> nn.Module:
     fill(model, tensors | {name: tensors[first] for name, first in header.get("tied", {}).items()})
     if statistics:
         vars(model)["source_statistics"] = statistics
+    if "profile" in header:
+        vars(model)["source_profile"] = header["profile"]
     return described(model, task, origin)
 
 

@@ -2,24 +2,35 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from statistics import fmean
 
-from edcp.quality.tally import Tally
-
-REVIEW_BELOW = 0.8
+REVIEW_BELOW = 0.75
 
 
 @dataclass(frozen=True)
 class Assessment:
-    """`regions` has each region's estimated Dice, and `reasons` why the mask should be looked at."""
+    """`regions` has each region's estimated Dice. `alarms` are reasons for a review whatever that is.
+
+    `doubts` says what counts most against each region that was found.
+    """
 
     regions: dict[str, float]
     entropy: float = math.nan
-    reasons: tuple[str, ...] = ()
+    alarms: Sequence[str] = ()
+    doubts: dict[str, str] = field(default_factory=dict)
 
     @property
     def quality(self) -> float:
-        return sum(self.regions.values()) / len(self.regions) if self.regions else math.nan
+        return fmean(self.regions.values()) if self.regions else math.nan
+
+    @property
+    def reasons(self) -> list[str]:
+        """An empty mask may be a healthy scan's, so only an alarm marks it."""
+        if self.alarms or not self.doubts or self.quality >= REVIEW_BELOW:
+            return list(self.alarms)
+        worst = min(self.regions, key=self.regions.__getitem__)
+        return [f"low quality: {self.doubts.get(worst, f'{worst} may have been missed')}"]
 
     @property
     def notes(self) -> dict[str, float | bool | str]:
@@ -34,13 +45,3 @@ class Assessment:
 
 def unassessed(regions: Sequence[str]) -> Assessment:
     return Assessment(dict.fromkeys(regions, math.nan))
-
-
-def assessed(tally: Tally, names: Sequence[str]) -> Assessment:
-    """Regions that have no `names` are numbered from 1."""
-    marked, likely, both, entropy, pixels = tally.sums
-    sureness = ((2 * both + 1) / (marked + likely + 1)).tolist()
-    names = names if len(names) == len(sureness) else [str(index + 1) for index in range(len(sureness))]
-    regions = dict(zip(names, sureness, strict=True))
-    reasons = tuple(f"the network is unsure of {name}" for name, value in regions.items() if value < REVIEW_BELOW)
-    return Assessment(regions, float((entropy / pixels).mean()), reasons)

@@ -1,29 +1,51 @@
-"""What is kept of a case's logits to judge its mask by. They are read a piece at a time, and never copied whole."""
+"""What is kept of a case to judge its mask by. The logits are read a piece at a time, and never copied whole."""
 
+from typing import NamedTuple
+
+import numpy as np
 import torch
 from torch import Tensor
 
 from edcp.networks import outputs
+from edcp.quality.grid import as_planes, averaged, sampled
 
 VALUES_AT_ONCE = 2**20
 
 
+class Totals(NamedTuple):
+    """`images` (planes, C, H, W) and `masks` (R, planes, H, W) are on the coarse grid.
+
+    `sureness` is each region's mean probability inside its mask, and `peaks` its highest at any pixel of the case.
+    """
+
+    images: np.ndarray
+    masks: np.ndarray
+    sureness: list[float]
+    peaks: list[float]
+    entropy: float
+
+
 class Tally:
-    def __init__(self, activation: str) -> None:
-        self.activation = activation
-        self._sums: list[Tensor] = []
+    """Nothing waits for a GPU until the totals are asked for."""
+
+    def __init__(self, images: Tensor, activation: str) -> None:
+        self._images, self._activation = averaged(as_planes(images)), activation
+        self._pieces: list[tuple[Tensor, ...]] = []
 
     def add(self, logits: Tensor) -> None:
         """`logits` (N, K, *size) are the case's next slices, or all of it."""
-        for stack in logits.detach().transpose(1, 2) if logits.ndim == 5 else [logits.detach()]:
-            for planes in stack.split(max(1, VALUES_AT_ONCE // stack[0].numel())):
-                masks = outputs.regions(planes, self.activation)
-                likely = outputs.probabilities(planes, self.activation)[:, -masks.shape[1] :]
-                entropy = outputs.entropy(planes, self.activation).expand_as(likely)
-                maps = masks, likely, likely * masks, entropy, torch.ones_like(likely)
-                self._sums.append(torch.stack([each.sum((0, 2, 3)) for each in maps]))
+        planes = as_planes(logits)
+        for piece in planes.split(max(1, VALUES_AT_ONCE // planes[0].numel())):
+            coarse = sampled(piece).contiguous()
+            masks = outputs.regions(coarse, self._activation)
+            likely = outputs.probabilities(piece, self._activation)[:, -masks.shape[1] :]
+            entropy = outputs.entropy(coarse, self._activation).mean((1, 2, 3))
+            self._pieces.append((masks, (sampled(likely) * masks).sum((2, 3)), likely.amax((2, 3)), entropy))
 
-    @property
-    def sums(self) -> Tensor:
-        """For each region: its pixels, its probabilities, those inside it, the entropy, and all pixels."""
-        return torch.stack(self._sums).cpu().double().sum(0)
+    def totals(self) -> Totals:
+        masks, inside, peaks, entropy = (torch.cat(each).cpu().numpy() for each in zip(*self._pieces, strict=True))
+        masks = masks.swapaxes(0, 1)
+        sureness = inside.sum(0) / [max(np.count_nonzero(mask), 1) for mask in masks]
+        return Totals(
+            self._images.cpu().numpy(), masks, sureness.tolist(), peaks.max(0).tolist(), float(entropy.mean())
+        )

@@ -27,6 +27,7 @@ from edcp.training.batches import Batches
 from edcp.training.calibration import as_trained
 from edcp.training.checkpoint import Checkpoint
 from edcp.training.patches import Patches
+from edcp.training.profile import source_profile
 from edcp.training.settings import Training, require_trainable
 from edcp.training.statistics import source_statistics
 from edcp.training.trainer import Trainer
@@ -75,6 +76,7 @@ def train(
             raise InputError(f"{out}: training diverged; lower the learning rate from {training.learning_rate}")
         record = training.model_dump(exclude={"epochs"}) | {"steps": steps, "precision": trainer.precision}
         record["encoder"] = None if constructor else Path(training.encoder).name
+        vars(model)["source_profile"] = source_profile(task, processed, cases)
         if constructor:
             model = described(model, task, Origin("checkpoint", {"constructor": constructor}))
         elif task.norm == "instance":

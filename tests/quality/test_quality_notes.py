@@ -6,7 +6,14 @@ import torch
 import edcp
 from edcp.adaptation import parts
 from edcp.quality import tally
-from tests.adaptation.tiny import METHODS, adapt, stream, tiny
+from tests.adaptation.tiny import METHODS, adapt, tiny
+from tests.adaptation.tiny import stream as noise
+
+
+def stream(count, dims=2):
+    """Noise alone would count as blank."""
+    images = noise(count, dims).cumsum(-1).cumsum(-2)
+    return images / images.max()
 
 
 def task_with(dims, **settings):
@@ -17,7 +24,7 @@ def task_with(dims, **settings):
 def notes_of(images, logits):
     adapter = adapt(tiny(images.ndim - 2), "source")
     adapter.learn(images)
-    adapter.assess(logits)
+    adapter.assess(images, logits)
     return {name: value for name, value in adapter.notes.items() if name.startswith(("quality", "review", "entropy"))}
 
 
@@ -29,7 +36,7 @@ def assert_says(adapter, expected):
 def test_every_method_has_the_quality_of_its_last_mask(method):
     adapter, images = adapt(tiny(), method), stream(2)
     logits = adapter(images)
-    assert 0 <= adapter.quality <= 1
+    assert 0 < adapter.quality < 1
     assert_says(adapter, notes_of(images[1:], logits[1:]))
 
 
