@@ -43,6 +43,7 @@ def segment(
     seed: Annotated[int, Option(help="Seeds a fresh adaptation.")] = 0,
     device: Annotated[str | None, Option(help="cpu, cuda or cuda:N. By default a GPU if there is one.")] = None,
     precision: Annotated[str, Option(help="auto, float32 or bfloat16.")] = "auto",
+    exact: Annotated[bool, Option("--exact", help="Take no shortcut: float32, and every mirror image.")] = False,
 ) -> None:
     """Segment scans, and with --method adapt to them on the way."""
     method_options = _method_options(method, option or [])
@@ -69,6 +70,7 @@ def segment(
         method_options,
         loading,
         review=review,
+        exact=exact,
     )
     outcome = run.segment(model, inputs, out, options)
     print(f"{outcome.segmented} segmented, {outcome.already_done} already done, {len(outcome.problems)} skipped: {out}")

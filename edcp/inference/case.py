@@ -9,7 +9,8 @@ import torch
 from torch import Tensor
 
 from edcp.adaptation.adapter import Adapter
-from edcp.inference.windows import in_windows, mirrored, windows_of
+from edcp.inference.mirrors import mirrored
+from edcp.inference.windows import in_windows, windows_of
 from edcp.networks import outputs
 from edcp.tasks import Task
 
@@ -37,23 +38,27 @@ def is_one_patient(images: np.ndarray, task: Task) -> bool:
     return task.preprocessing.layout == "slices" and (len(images) > 1 or not task.score_per_slice)
 
 
-def as_trained(adapter: Adapter, images: Tensor, task: Task) -> Tensor:
-    """Adapt to one case (N, C, *size), and give its logits through the task's windows and mirrors."""
+def as_trained(adapter: Adapter, images: Tensor, task: Task, *, exact: bool = True) -> Tensor:
+    """Adapt to one case (N, C, *size), and give its logits through the task's windows and mirrors.
+
+    Unless `exact`, a window that clearly shows only background is not mirrored further, as in `edcp segment`.
+    """
     if not task.windows and not task.average_mirrors:
         return adapter.volume(images)
     with adapter.all_or_nothing():
         adapter.learn(windows_of(images, task.windows))
-        predict = partial(mirrored, adapter.predict, task.mirror if task.average_mirrors else ())
+        axes = task.mirror if task.average_mirrors else ()
+        predict = partial(mirrored, adapter.predict, axes, settle=None if exact else adapter.activation)
         logits = in_windows(predict, images, task.windows) if task.windows else predict(images)
         adapter.assess(images, logits)
     return logits
 
 
-def predict(adapter: Adapter, images: np.ndarray, task: Task) -> Prediction:
+def predict(adapter: Adapter, images: np.ndarray, task: Task, exact: bool = True) -> Prediction:
     """`images` (N, C, *size) is one case: a picture, a volume, or the slices of one patient."""
     updates, forward, backward = adapter.updates, adapter.forward_passes, adapter.backward_passes
     started = time.perf_counter()
-    logits = as_trained(adapter, torch.from_numpy(images), task)
+    logits = as_trained(adapter, torch.from_numpy(images), task, exact=exact)
     cost = {
         "seconds": time.perf_counter() - started,
         "trained": int(adapter.updates > updates),

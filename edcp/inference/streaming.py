@@ -35,6 +35,7 @@ def stream(
     task: Task,
     skip: Callable[[Item, InputError], None] | None = None,
     checkpoint: Checkpoint | None = None,
+    exact: bool = True,
 ) -> Iterator[Result]:
     """Yield `finish(load(item), prediction)` for each item in order; both run in threads beside the network.
 
@@ -52,7 +53,7 @@ def stream(
         for item, loading in ahead(((item, readers.submit(load, item)) for item in stretch), DEPTH):
             try:
                 loaded = loading.result()
-                prediction = predict(adapter, loaded.images, task)
+                prediction = predict(adapter, loaded.images, task, exact)
             except InputError as error:
                 if skip is None:
                     raise InputError(f"{item}: {error}") from error

@@ -1,4 +1,4 @@
-"""Predicting a large case by sliding windows, and as the mean over its mirror images."""
+"""Predicting a large case by sliding windows."""
 
 import itertools
 import math
@@ -12,7 +12,6 @@ from torch.nn.functional import pad
 from edcp.adaptation.parts import Parts, at_once
 from edcp.tasks import Windows
 
-Predict = Callable[[Tensor], Tensor]
 Place = tuple[slice, ...]
 SIGMA = 1 / 8  # of a window's side
 # Of a window's weights. MONAI's: where only one window's corner reaches, it still counts.
@@ -27,34 +26,26 @@ def windows_of(images: Tensor, windows: Windows | None) -> Parts:
     return [image[:, *place] for place in _places(filled.shape[2:], windows) for image in filled]
 
 
-def in_windows(predict: Predict, images: Tensor, windows: Windows) -> Tensor:
-    """The weighted mean of the windows' logits."""
+def in_windows(predict: Callable[[Tensor, Tensor], Tensor], images: Tensor, windows: Windows) -> Tensor:
+    """The weighted mean of the windows' logits. With each batch, `predict` is told its share of that mean."""
     filled, inside = _filled(images, windows.size)
     places, weight = _places(filled.shape[2:], windows), _weight(windows).to(images.device)
+    weights = weight.new_zeros(filled.shape[2:])
+    for place in places:
+        weights[place] += weight
     spots: list[tuple[int | slice, ...]] = [
         (index, slice(None), *place) for place in places for index in range(len(filled))
     ]
     count = at_once(weight[None, None])
     for start in range(0, len(spots), count):
         batch = spots[start : start + count]
-        logits = predict(torch.stack([filled[spot] for spot in batch]))
+        say = torch.stack([weight / weights[spot[2:]] for spot in batch])
+        logits = predict(torch.stack([filled[spot] for spot in batch]), say)
         if start == 0:
             total = logits.new_zeros(len(filled), logits.shape[1], *filled.shape[2:])
         for spot, each in zip(batch, logits, strict=True):
             total[spot].addcmul_(each, weight)
-    weights = total.new_zeros(filled.shape[2:])
-    for place in places:
-        weights[place] += weight
     return total.div_(weights)[:, :, *inside]
-
-
-def mirrored(predict: Predict, axes: Sequence[int], images: Tensor) -> Tensor:
-    """The mean of the logits over every choice of `axes` to mirror."""
-    total = predict(images)
-    for count in range(1, len(axes) + 1):
-        for chosen in itertools.combinations([axis + 2 for axis in axes], count):
-            total += predict(images.flip(chosen)).flip(chosen)
-    return total.div_(2 ** len(axes))
 
 
 def _filled(images: Tensor, size: Sequence[int]) -> tuple[Tensor, Place]:

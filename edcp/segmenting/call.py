@@ -11,6 +11,7 @@ from typing import Any
 from edcp.adaptation.adapter import Adapter
 from edcp.adaptation.catalogue import DEFAULT_METHOD
 from edcp.adaptation.options import method_and_options
+from edcp.errors import InputError
 from edcp.segmenting.finder import Framing
 from edcp.segmenting.folder import OutputFolder
 
@@ -31,6 +32,14 @@ class Options:
     method_options: dict[str, Any] = field(default_factory=dict)
     loading: dict[str, Any] = field(default_factory=dict)
     review: bool = False
+    exact: bool = False
+
+    @property
+    def hardware(self) -> dict[str, Any]:
+        """For `adapt`. Rounding to bfloat16 is a shortcut too."""
+        if self.exact and self.precision == "bfloat16":
+            raise InputError("--exact computes in float32, so it cannot go with --precision bfloat16")
+        return {"device": self.device, "precision": "float32" if self.exact else self.precision}
 
 
 def changed_options(adapter: Adapter) -> str:

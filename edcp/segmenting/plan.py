@@ -43,6 +43,11 @@ def plan(
                 pending.append(replace(entry or claim, files=claim.files, pending=True))
         except InputError as error:
             steps.left_out.problem(item.path, error)
+    # Not among the settings above, since it may follow from the machine, and older folders do not say it.
+    if jobs and (others := {job.entry.row.get("precision") for job in done} - {None, steps.provenance["precision"]}):
+        raise InputError(
+            f"{folder.path} was begun with --precision {others.pop()}; pass that, or choose another folder"
+        )
     folder.ledger.put(pending, overwriting=call if folder.overwrite else "")
     return jobs, done
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, closing
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -39,15 +39,16 @@ class Outcome(NamedTuple):
 def segment(model_path: Path, inputs: Sequence[Path], out: Path, options: Options) -> Outcome:
     model = load_model(model_path, options.constructor, **options.loading)
     task: Task = model.task  # type: ignore[assignment]
-    hardware: dict[str, Any] = {"device": options.device, "precision": options.precision}
-    adapter = adapt(model, options.method, seed=options.seed, **hardware, **options.method_options)
+    adapter = adapt(model, options.method, seed=options.seed, **options.hardware, **options.method_options)
     prepare = preparer_for(model)
     provenance = {"model": model_digest(model_path, model)[:12], "method": options.method}
     del model  # the adapter has its own copy
     references = References(options.references, options.encoding, inputs) if options.references else None
     if changed := changed_options(adapter):
         provenance["options"] = changed
-    made_by = ", ".join(filter(None, [options.method, changed, options.framing, f"model {provenance['model']}"]))
+    provenance["precision"] = adapter.precision
+    settings = [options.method, changed, options.framing, "exact" * options.exact, f"model {provenance['model']}"]
+    made_by = ", ".join(filter(None, settings))
     call = call_name(made_by, inputs, options)
     with ExitStack() as stack:
         # Always the state first, so that two calls never wait for each other.
@@ -64,7 +65,8 @@ def segment(model_path: Path, inputs: Sequence[Path], out: Path, options: Option
         with page, tables_written(folder, left_out, [*inputs, *filter(None, [options.references])]):
             jobs, done = plan(inputs, steps, made_by, call, [model_path, state.state_path])
             folder.ledger.put(map_ahead(steps.complete, filter(steps.lacks_extras, done), DEPTH))
-            segmented = _stream(adapter, _locate(jobs, steps, finder_for(task, adapter, options.framing)), steps, state)
+            located = _locate(jobs, steps, finder_for(task, adapter, options.framing))
+            segmented = _stream(adapter, located, steps, state, options.exact)
         if not options.state:
             state.state_path.unlink(missing_ok=True)
         folder.ledger.end(call)
@@ -97,12 +99,12 @@ def _locate(jobs: list[Job], steps: Steps, finder: Finder) -> Iterator[Located]:
             yield Located(job, scan, box, shown)
 
 
-def _stream(adapter: Adapter, located: Iterator[Located], steps: Steps, state: StateFile) -> int:
+def _stream(adapter: Adapter, located: Iterator[Located], steps: Steps, state: StateFile, exact: bool) -> int:
     def skip(case: Located, error: InputError) -> None:
         steps.left_out.problem(case.job.item.path, error)
 
     count = 0
-    for entry in stream(adapter, located, steps.load, steps.finish, steps.task, skip, state):
+    for entry in stream(adapter, located, steps.load, steps.finish, steps.task, skip, state, exact):
         state.unsaved.append(entry)
         count += 1
     if state.unsaved:
