@@ -33,12 +33,12 @@ class Session(Plan):
     def __init__(self, workflow: Any, overrides: dict[str, Any]) -> None:
         try:
             super().__init__(load_config(overrides))
+            self.clock = self._wound_clock()
         except (InputError, OSError) as error:
             sys.exit(f"error: {error}")
         self.workflow = workflow
         self.orders = Path(".snakemake/orders", self.preset)
         self.gpu = min(len(visible_gpus()), 1)
-        self.clock = self._wound_clock()
         workflow.register_resource("shares", ALL_SHARES)
         for receipt, obstacle in self.obstacles.items():
             if workflow.output_settings.dryrun and not Path(receipt).exists():

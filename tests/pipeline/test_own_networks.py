@@ -12,13 +12,15 @@ import torch
 
 import edcp
 from edcp.errors import InputError
+from edcp.networks.built_in import build_network
 from edcp.pipeline import code, imports
 from edcp.pipeline.config import load_config, merged
 from edcp.pipeline.originals import place_digest
 from edcp.pipeline.plan import Plan
 from edcp.pipeline.project import lay_out
 from edcp.pipeline.runner import carry_out
-from tests.importers.helpers import blobs, own_mask, trained_nnunet, volume
+from tests.importers.helpers import blobs, own_mask, segmented, trained_nnunet, volume
+from tests.importers.test_bundle import KINDS, make
 
 pytestmark = pytest.mark.filterwarnings("ignore")
 OWN_NET = """
@@ -33,6 +35,7 @@ def build():
 """
 PREPROCESSING = {"layout": "volume", "channel_names": ["T1", "T2"], "intensity": "z-score", "axes": "RAS"}
 TASK = {"regions": {"ball whole": [3, 7], "core": [7]}, "preprocessing": PREPROCESSING, "windows": {"size": [16] * 3}}
+FUNDUS = {"regions": {"disc": [1, 2], "cup": [2]}}
 CHECKPOINT = {"path": "last.ckpt", "constructor": "own_net:build"}
 LABELS = np.array([0, 3, 7], np.uint8)
 
@@ -44,6 +47,7 @@ def project(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.syspath_prepend(tmp_path)
     monkeypatch.setattr("edcp.pipeline.runner.tune_process", lambda: None)
+    monkeypatch.setattr("edcp.process.tune_process", lambda: None)
     Path("own_net.py").write_text(OWN_NET)
     lines = ["T1,T2,mask,domain"]
     for number in range(6):
@@ -62,12 +66,12 @@ def project(tmp_path, monkeypatch):
     del sys.modules["own_net"]
 
 
-def plan(**task):
+def plan(data=None, described=TASK, **task):
     for cached in (code.code_digest, code._places, imports.imports_of):
         cached.cache_clear()
     main = {"rows": ["source", "edcp"], "show": ["dice", "gain"]}
-    settings = {"task": TASK, "split": {"train": 1, "tune": 0, "report": 2}, "experiments": {"main": main}}
-    overrides = {"preset": "custom", "precision": "float32", "data": {"own": {"path": "cases.csv"}}}
+    settings = {"task": described, "split": {"train": 1, "tune": 0, "report": 2}, "experiments": {"main": main}}
+    overrides = {"preset": "custom", "precision": "float32", "data": {"own": data or {"path": "cases.csv"}}}
     return Plan(load_config(overrides | {"tasks": {"own": merged(settings, task)}}))
 
 
@@ -81,6 +85,11 @@ def run(planned, *stages):
 
 def records(row, source):
     return list(csv.DictReader(Path(f"results/custom/runs/own/{row}/plain-{source}.csv").read_text().splitlines()))
+
+
+def case_of(line):
+    number = next(filter(str.isdigit, line["case"]))
+    return Path(f"case{number}").absolute(), nibabel.load(f"mask{number}.nii.gz").get_fdata()
 
 
 def changed(before, after):
@@ -107,8 +116,8 @@ def test_an_nnunet_gets_the_dice_of_its_own_predictor_beside_a_model_file(tmp_pa
     assert {line["domain"] for line in records("edcp", "A")} == {"B"}
     assert {line["domain"] for line in records("edcp", "elsewhere")} == {"A", "B"}
     line = records("source", "A")[0]
-    number = next(digit for digit in line["case"] if digit.isdigit())
-    theirs, truth = own_mask(folder, tmp_path / f"case{number}"), nibabel.load(f"mask{number}.nii.gz").get_fdata()
+    scans, truth = case_of(line)
+    theirs = own_mask(folder, scans)
     assert 0.5 < dice(theirs > 0, truth > 0) == pytest.approx(float(line["dice_ball whole"]), abs=0.003)
     assert dice(theirs == 2, truth == 7) == pytest.approx(float(line["dice_core"]), abs=0.01)
 
@@ -124,6 +133,35 @@ def test_a_checkpoint_takes_the_tasks_windows_and_mirrors():
     assert [line["hd95_core"] for line in stored] == [line["hd95_core"] for line in records("source", "A")]
     run(plan(networks={"A": CHECKPOINT}), "imported", "stream")
     assert float(stored[0]["forward_passes"]) > float(records("source", "A")[0]["forward_passes"])
+
+
+def test_a_bundle_gets_the_dice_of_edcp_segment_and_is_only_read():
+    before = place_digest(folder := make(Path("bundle"), 3, 2, *KINDS["windows"][2:]))
+    task = {"regions": {"ball": [3], "core": [7]}, "preprocessing": PREPROCESSING}
+    planned = plan(None, task, networks={"A": {"path": "bundle", "trust": True}})
+    run(planned, "gather", "manifest", "split", "imported", "stream")
+    assert place_digest(folder) == before
+    line = records("source", "A")[0]
+    scans, truth = case_of(line)
+    found = segmented(folder, scans, Path("masks"), "--trust")
+    assert 0 < dice(found == 1, truth == 3) == pytest.approx(float(line["dice_ball"]), abs=1e-5)
+
+
+def test_a_program_is_streamed_by_the_methods_that_need_no_layers():
+    torch.jit.script(torch.nn.Conv3d(2, 2, 1)).save("model.ts")
+    run(plan(networks={"A": {"path": "model.ts", "trust": True}}, experiments={"main": {"rows": ["source", "views"]}}))
+    assert len(records("views", "A")) == 2
+
+
+def test_a_model_file_for_pictures_keeps_its_own_size_and_its_crop_by_the_labels():
+    own = edcp.Task(**FUNDUS, network="small-unet").preprocessed(size=(24, 24), crop="labels")
+    edcp.save_model(build_network(own), "eyes.safetensors", own)
+    data = {"layout": "vptta", "phantoms": {"count": 3, "size": [48, 48]}, "domains": ["A", "B"]}
+    task = {"networks": {"A": "eyes.safetensors"}, "experiments": {"main": {"rows": ["source"], "show": ["figure4"]}}}
+    with pytest.raises(InputError, match="crop: labels"):
+        run(plan(data, FUNDUS, **task))
+    run(plan(data, FUNDUS | {"preprocessing": {"crop": "labels"}}, **task))
+    assert "centred by the labels" in Path("results/custom/scans/report.html").read_text()
 
 
 def test_an_own_architecture_is_trained_the_same_every_time_and_adapted():

@@ -3,6 +3,7 @@
 import json
 import os
 import shutil
+import sys
 
 import pytest
 
@@ -72,6 +73,15 @@ def test_an_output_without_its_record_is_not_current(finished, damage):
     records = (finished / ".snakemake/metadata").iterdir()
     damage(next(record for record in records if json.loads(record.read_text())["rule"] == "train"))
     assert finished.pending() == TRAINED
+
+
+def test_planning_beside_a_live_run_touches_none_of_its_inputs(finished):
+    """As each job on a cluster does. Snakemake fails a job whose input is newer than its output."""
+    clock = finished / ".snakemake/clocks/tiny"
+    before = clock.stat().st_mtime_ns
+    holding = "from edcp.pipeline.locks import hold_preset; hold_preset('tiny'); import os; os.system('snakemake -n')"
+    assert "Nothing to be done" in finished.run(sys.executable, "-c", holding)
+    assert clock.stat().st_mtime_ns == before
 
 
 def test_processed_data_alone_is_enough_for_the_later_stages(finished):
