@@ -42,8 +42,9 @@ def examples(row: Row, stream: Stream, inputs: Inputs, sweep: Path | None, count
 
 
 def fullest_plane(domain: str, *arrays: np.ndarray) -> Example:
-    """The plane with the most regions in its truth, and of those the largest."""
-    images, truth, predicted = (array[0].swapaxes(0, 1) if array.ndim == 5 else array for array in arrays)
+    """The plane with the most regions in its truth, and of those the largest. A volume is cut across its short axis."""
+    across = 1 + int(np.argmin(arrays[0].shape[2:]))
+    images, truth, predicted = (np.moveaxis(each[0], across, 0) if each.ndim == 5 else each for each in arrays)
     areas = truth.sum(axis=(2, 3))
     plane = np.lexsort([areas.sum(axis=1), np.count_nonzero(areas, axis=1)])[-1]
     return Example(domain, images[plane].copy(), truth[plane].copy(), predicted[plane].copy())

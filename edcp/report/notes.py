@@ -30,7 +30,7 @@ def protocol(study: Study) -> list[str]:
     benchmark, experiment = study.benchmark, study.experiment
     once = listed(map(benchmark.row_label, experiment.once))
     notes = {
-        f"Sources: {listed(map(benchmark.label, study.sources))} only.": len(study.sources) < len(benchmark.domains),
+        f"Sources: {listed(map(benchmark.label, study.sources))} only.": {*benchmark.domains} - {*study.sources},
         f"Streams run for {experiment.rounds} rounds.": experiment.rounds > 1,
         f"Unless named, the recipe is {experiment.recipes[0]}.": experiment.recipes != ("plain",),
         f"Run with the first order and seed only: {once}.": once,
@@ -78,20 +78,23 @@ def control(studies: list[Study]) -> list[str]:
     for study in studies:
         benchmark = study.benchmark
         rows = [row for row in study.rows if benchmark.rows[row].method in USE_OWN_STATISTICS]
-        if rows and benchmark.network_kind == "BatchNorm":
-            names += map(benchmark.row_label, rows)
-            if row := control_row(study):
-                controls.append(benchmark.row_label(row))
-                pairs = study.headline(study.paired(row))
-                by_run = pairs.groupby(["row", "run"], observed=True)["gain"].mean()
-                gaps.append(by_run.groupby("row", observed=True).mean().loc[rows].abs().max())
+        if rows and (row := control_row(study)):
+            controls.append(benchmark.row_label(row))
+            by_run = study.headline(study.paired(row)).groupby(["row", "run"], observed=True)["gain"].mean()
+            gaps.append(by_run.groupby("row", observed=True).mean().loc[rows].abs().max())
+        elif benchmark.network_kind != "BatchNorm":
+            continue
+        names += map(benchmark.row_label, rows)
     if not names:
         return []
     why = f"Before any learning, {listed(names)} {'swap' if len(set(names)) > 1 else 'swaps'} the source's BatchNorm "
     why += "statistics for the image's own."
     if not controls:
         return [why, "The control that does only that (norm-all) is not in this table."]
-    return [why, f"{listed(controls)}, the control, does only that; its mean Dice is within {max(gaps):.1f} of theirs."]
+    return [
+        why,
+        f"{listed(controls)}, the control, does only that; its mean Dice is within {max(0.1, *gaps):.1f} of theirs.",
+    ]
 
 
 def control_row(study: Study) -> str | None:

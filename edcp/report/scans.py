@@ -22,7 +22,7 @@ from edcp.report.page import with_scans
 from edcp.report.picture import COLUMN_WIDTH, PAGE_WIDTH, Drawing, house_style, picture
 from edcp.report.saving import save
 
-COLOURS = ("#00E5FF", "#FFD600", "#FF9BEA", "#5DFF6B", "#FFA873", "#C4B8FF")
+COLOURS = ("#A8FAFF", "#FFE600", "#FFB8F0", "#9DFFA5", "#FFC299", "#D9D1FF")
 DASHES = ("solid", "dashed", "dotted", "dashdot")
 # A dark edge keeps a light outline in sight on any scan, in grey too.
 EDGE: list[patheffects.AbstractPathEffect] = [patheffects.withStroke(linewidth=1.7, foreground="black")]
@@ -101,9 +101,11 @@ def draw_block(part: SubFigure, block: Block, columns: int) -> None:
     for axes in panels.flat:
         axes.set_frame_on(False)
     regions = benchmark.task.regions
-    handles = [Line2D([], [], lw=0.9, path_effects=EDGE, **outline(index)) for index in range(len(regions))]
+    handles = [Line2D([], [], lw=1.2, **outline(index)) for index in range(len(regions))]
     names = [label(benchmark.task_name) + " (synthetic)" * benchmark.synthetic + ":", *map(label, regions)]
-    part.legend([Line2D([], [], lw=0), *handles], names, loc="outside lower center", ncols=columns, borderaxespad=0.1)
+    dark: dict[str, Any] = {"frameon": True, "facecolor": "0.2", "framealpha": 1, "labelcolor": "white"}
+    blank = Line2D([], [], lw=0)
+    part.legend([blank, *handles], names, loc="outside upper center", ncols=columns, borderaxespad=0.1, **dark)
 
 
 def draw_outlines(axes: Axes, image: np.ndarray, masks: np.ndarray, origin: Literal["upper", "lower"]) -> None:

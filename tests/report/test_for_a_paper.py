@@ -24,7 +24,9 @@ def dice(row, stream, domain, number):
 def everything(make_seeds, out, tmp_path, monkeypatch):
     """Every view of two training seeds, with a method of the user's own under an awkward name."""
     rows = {"source": {"method": "source"}, "tent": {"method": "tent", "sweep": {"learning_rate": [1, 2]}}}
-    rows["my_row"] = {"method": "edcp"}
+    rows["my_row"] = {"method": "reported:Mine"}
+    (tmp_path / "reported.py").write_text("from edcp.methods.tent import Tent\n\nclass Mine(Tent): ...\n")
+    monkeypatch.syspath_prepend(tmp_path)
     experiment = {"show": [*VIEWS, "table1"], "orders": ["paper", "own"], "rounds": 2, "reference": "my_row"}
     settings = {"rows": rows, "row_labels": {"my_row": LABEL}, "domains": ("[A_1]", "*B&"), "data": "eyes"}
     write_report(*make_seeds([dice, dice], experiment, labels={"eyes": "Eyes & 100%"}, **settings), out)
