@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import torch
 from safetensors.torch import load, save
-from torch import Tensor, nn
+from torch import Tensor
 
 from edcp.adaptation.adapter import Adapter
 from edcp.adaptation.ordinary.driver import Driver, optimised
@@ -94,7 +94,8 @@ CHECKS: dict[Callable[[Trial], str | None], str] = {
 def _shared_source(driver: Driver) -> str | None:
     """A copy of the source model that is none: a second name for it, or a state_dict, which shares its memory."""
     moved = {path: fixture for path, fixture in driver.keeper.fixtures.items() if _has_changed(fixture)}
-    weights = {each.value.data_ptr() for each in moved.values() if isinstance(each.value, nn.Parameter)}
+    of_model = {weight.data_ptr() for weight in driver.method.model.parameters()}
+    weights = of_model & {each.value.data_ptr() for each in moved.values()}
     shared = [
         path.split("/")[1]
         for path, each in moved.items()

@@ -128,8 +128,14 @@ def test_a_failure_in_3d_is_named_with_its_line_unless_the_method_is_for_2d():
 
 def test_a_method_for_one_architecture_is_tried_on_it():
     class OfTheStem(Tent):
+        def setup(self, image):
+            super().setup(image)
+            self.initial = torch.ones(1)  # shares a learned weight's memory, but not the model's
+            self.gain = torch.nn.Parameter(self.initial)
+            self.optimiser.add_param_group({"params": [self.gain]})
+
         def loss(self, logits):
-            return super().loss(logits) + self.model.stem[1].weight.square().mean()
+            return super().loss(self.gain * logits) + self.model.stem[1].weight.square().mean()
 
     assert edcp.check_method(OfTheStem, model=tiny(), images=stream(3)) is None
     with pytest.raises(edcp.InputError, match=r"\[Tiny\] Its state does not resume"):

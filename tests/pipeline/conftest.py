@@ -17,6 +17,7 @@ import yaml
 
 from edcp.datasets.gather import gather
 from edcp.datasets.sources import Phantoms, Source
+from edcp.pipeline import code, imports
 from edcp.pipeline.config import merged
 from edcp.pipeline.project import PACKAGE, TEMPLATE, lay_out
 
@@ -112,6 +113,12 @@ class Project:
         spans = self.spans()
         began, ended = spans.pop(output)
         return {other for other, (start, end) in spans.items() if start < ended and began < end}
+
+
+def forget_code():
+    """As a new process would."""
+    for cached in (code.code_digest, code._places, code._source, code._release, code._pins, imports.imports_of):
+        cached.cache_clear()
 
 
 def new_project(folder):

@@ -5,7 +5,8 @@ from importlib import metadata
 import pytest
 
 from edcp.errors import InputError
-from edcp.pipeline import code, imports
+from edcp.pipeline import code
+from tests.pipeline.conftest import forget_code
 
 FILES = {
     "mine/__init__.py": "from . import eager\ndef __getattr__(name):\n    from . import lazy\n",
@@ -21,17 +22,13 @@ def digest(tmp_path, monkeypatch):
         (tmp_path / name).write_text(text)
     monkeypatch.chdir(tmp_path)
 
-    def forget():
-        for cached in (code.code_digest, code._places, code._source, code._release, code._pins, imports.imports_of):
-            cached.cache_clear()
-
     def afresh(source, **options):
         (tmp_path / "mine/deep/method.py").write_text(source)
-        forget()
+        forget_code()
         return code.code_digest("mine.deep.method", **options)
 
     yield afresh
-    forget()
+    forget_code()
 
 
 def edits_that_count(digest, folder, source, **options):

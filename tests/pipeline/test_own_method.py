@@ -12,13 +12,12 @@ from typer.testing import CliRunner
 import edcp
 from edcp.adaptation.catalogue import method_names
 from edcp.cli.main import app
-from edcp.pipeline import code, imports
 from edcp.pipeline.config import load_config
 from edcp.pipeline.plan import Plan
 from edcp.pipeline.project import TEMPLATE, lay_out
 from edcp.tasks import TASKS
 from tests.adaptation.tiny import adapt, stream, tiny
-from tests.pipeline.conftest import Project
+from tests.pipeline.conftest import Project, forget_code
 
 
 def blocks(language):
@@ -42,16 +41,11 @@ def project(tmp_path, monkeypatch):
     monkeypatch.setattr(sys, "path", [*sys.path])
     yield tmp_path
     sys.modules.pop("mine", None)
-    forget()
-
-
-def forget():
-    for cached in (code.code_digest, code._places, code._source, imports.imports_of):
-        cached.cache_clear()
+    forget_code()
 
 
 def orders():
-    forget()
+    forget_code()
     return {out: job.order for out, job in Plan(load_config()).jobs.items()}
 
 
@@ -106,7 +100,7 @@ def test_the_guide_gives_a_row_beside_every_baseline(programs, tmp_path):
     runs = {path.parent.name: pd.read_csv(path) for path in (project / "results/tiny/runs/fundus").glob("*/*.csv")}
     assert {each["method"][0] for each in runs.values()} == {*method_names(), "mine:Mine"}
     assert runs["mine"]["trained"].all() and (runs["mine"]["backward_passes"] == 1).all()
-    tables = list((project / "results/tiny/report/tables").rglob("*.tex"))
+    tables = list((project / "results/tiny/report/tables/fundus").glob("*.tex"))
     assert tables and all("mine-loose" in table.read_text() for table in tables)
 
     append(project / "mine.py", "EDITED = True")

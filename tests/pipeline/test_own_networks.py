@@ -13,7 +13,6 @@ import torch
 import edcp
 from edcp.errors import InputError
 from edcp.networks.built_in import build_network
-from edcp.pipeline import code, imports
 from edcp.pipeline.config import load_config, merged
 from edcp.pipeline.originals import place_digest
 from edcp.pipeline.plan import Plan
@@ -21,6 +20,7 @@ from edcp.pipeline.project import lay_out
 from edcp.pipeline.runner import carry_out
 from tests.importers.helpers import blobs, own_mask, segmented, trained_nnunet, volume
 from tests.importers.test_bundle import KINDS, make
+from tests.pipeline.conftest import forget_code
 
 pytestmark = pytest.mark.filterwarnings("ignore")
 OWN_NET = """
@@ -67,8 +67,7 @@ def project(tmp_path, monkeypatch):
 
 
 def plan(data=None, described=TASK, **task):
-    for cached in (code.code_digest, code._places, imports.imports_of):
-        cached.cache_clear()
+    forget_code()
     main = {"rows": ["source", "edcp"], "show": ["dice", "gain"]}
     settings = {"task": described, "split": {"train": 1, "tune": 0, "report": 2}, "experiments": {"main": main}}
     overrides = {"preset": "custom", "precision": "float32", "data": {"own": data or {"path": "cases.csv"}}}
