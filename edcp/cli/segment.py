@@ -18,12 +18,20 @@ def segment(
     model: model_options.Model,
     inputs: Annotated[list[Path], Argument(metavar="INPUT...", help="Pictures, NIfTI, DICOM, or folders of them.")],
     out: Annotated[Path, Option(metavar="DIR", help="The folder for the masks and summary.csv.")],
-    method: Annotated[str, Option(metavar="NAME", help="Try edcp-plus; source does not adapt.")] = DEFAULT_METHOD,
+    method: Annotated[
+        str | None,
+        Option(
+            metavar="NAME",
+            help=f"Try edcp-plus; source does not adapt.  [default: that of DIR's masks, or {DEFAULT_METHOD}]",
+        ),
+    ] = None,
     option: Annotated[
         list[str] | None, Option(metavar="NAME=VALUE", help="An option of the method; may be repeated.")
     ] = None,
     state: Annotated[Path | None, Option(metavar="FILE", help="Carry the adaptation between calls.")] = None,
     overlays: Annotated[bool, Option("--overlays", help="Also draw each mask on its scan.")] = False,
+    probabilities: Annotated[bool, Option("--probabilities", help="Also write each region's probability map.")] = False,
+    dicom_seg: Annotated[bool, Option("--dicom-seg", help="Also write a DICOM SEG for each DICOM input.")] = False,
     review: Annotated[bool, Option("--review", help="Also write review.html, a page that shows the scans.")] = False,
     references: Annotated[
         Path | None, Option(help="Score against these masks: a folder, or a CSV file with the columns image and mask.")
@@ -33,6 +41,7 @@ def segment(
         Literal["auto", "whole", "cropped"], Option(help="For a model trained on crops: what the inputs are.")
     ] = "auto",
     overwrite: Annotated[bool, Option("--overwrite", help="Segment again what is done, replacing its files.")] = False,
+    part: Annotated[str, Option(metavar="I/N", help="Take the Ith of N shares; parts may run at once.")] = "1/1",
     constructor: model_options.Constructor = None,
     task: model_options.TaskName = None,
     trust: model_options.Trust = False,
@@ -46,7 +55,15 @@ def segment(
     exact: Annotated[bool, Option("--exact", help="Take no shortcut: float32, and every mirror image.")] = False,
 ) -> None:
     """Segment scans, and with --method adapt to them on the way."""
-    method_options = _method_options(method, option or [])
+    from edcp.segmenting.own_method import own_method
+    from edcp.segmenting.parts import Part
+
+    if method is None:
+        method, own_options = own_method(out) or (DEFAULT_METHOD, [])
+        option = option or own_options
+        if method != DEFAULT_METHOD or own_options:
+            print(f"Going on with the method of the masks in {out}: {' '.join([method, *option])}")
+    method_options, share = _method_options(method, option or []), Part.parse(part)
 
     with process.importing():
         from edcp.segmenting import run
@@ -71,6 +88,9 @@ def segment(
         loading,
         review=review,
         exact=exact,
+        probabilities=probabilities,
+        dicom_seg=dicom_seg,
+        part=share,
     )
     outcome = run.segment(model, inputs, out, options)
     print(f"{outcome.segmented} segmented, {outcome.already_done} already done, {len(outcome.problems)} skipped: {out}")

@@ -87,6 +87,10 @@ def resize_labels(labels: np.ndarray, shape: Sequence[int]) -> np.ndarray:
     return labels
 
 
+def between(places: np.ndarray, low: float, high: float) -> slice:
+    return slice(*np.searchsorted(places, [low, high]))
+
+
 def interpolated(array: np.ndarray, axis: int, places: np.ndarray) -> np.ndarray:
     """Linear interpolation along one axis, at `places` within it. Values that need none keep their type."""
     below, share = places.astype(int), (places % 1).astype(np.float32)

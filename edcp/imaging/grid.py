@@ -4,6 +4,7 @@ import numpy as np
 
 from edcp.imaging.geometry import (
     Box,
+    between,
     box_sides,
     interpolated,
     oriented,
@@ -95,6 +96,15 @@ class Grid:
         """Where each of the box's voxels lies along an axis of the resampled grid."""
         half = 0 if self.by_spacing else 0.5
         return np.clip((np.arange(self.before[axis]) + half) / self.step[axis] - half, 0, self.after[axis] - 1)
+
+    def way_back(self) -> tuple[Box, Box, list[np.ndarray]]:
+        """What the network saw of `view`, the part of its input that shows that, and where the one lies there."""
+        kept, fitted = self.shared()
+        seen, places = [], []
+        for axis, part in enumerate(kept):
+            seen.append(between(along := self.places(axis), part.start - 0.5, part.stop - 0.5))
+            places.append(along[seen[-1]].clip(part.start, part.stop - 1) - part.start)
+        return tuple(seen), fitted, places
 
     def _unsheared_affine(self) -> np.ndarray | None:
         """That of `view`, if its axes are at right angles: MONAI would straighten others, and leave this grid."""

@@ -1,4 +1,4 @@
-"""The mark in every mask and overlay that edcp writes: a checksum of its pixels, so that any correction voids it."""
+"""The mark in every image that edcp writes: a checksum of its pixels, so that any correction voids it."""
 
 import gzip
 import re
@@ -15,6 +15,7 @@ from edcp.imaging.read import read_mask
 
 MARK = re.compile(rb"predicted by edcp, crc32 [0-9a-f]{8}")
 HEADER_BYTES = 4096
+PROBABILITY = b"probability"
 
 
 def mark(pixels: np.ndarray) -> str:
@@ -39,7 +40,15 @@ def is_marked(path: Path) -> bool:
 
 
 def _pixels(path: Path, start: bytes) -> np.ndarray:
-    if not start.startswith(b"\x89PNG"):
-        return read_mask(path).array.T
-    with Image.open(path) as picture:
-        return np.asarray(picture)
+    if start.startswith(b"\x89PNG"):
+        with Image.open(path) as picture:
+            return np.asarray(picture)
+    if start[128:132] == b"DICM":
+        from pydicom import dcmread
+
+        return np.frombuffer(dcmread(path).PixelData, np.uint8)
+    if PROBABILITY in start:
+        from nibabel import Nifti1Image
+
+        return Nifti1Image.from_filename(path).dataobj.get_unscaled().T  # type: ignore[attr-defined]
+    return read_mask(path).array.T

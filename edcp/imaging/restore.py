@@ -1,14 +1,27 @@
 """The way back from a network's logits to labels on the scan's own grid."""
 
+from collections.abc import Callable, Iterator
+from typing import NamedTuple
+
 import numpy as np
 
-from edcp.imaging.geometry import Box, bounding_box, interpolated
+from edcp.imaging.geometry import Box, between, bounding_box, interpolated
 from edcp.imaging.grid import Grid
 from edcp.imaging.painting import Exclusive, Overlapping
 from edcp.imaging.scan import Scan
 from edcp.tasks import Task
 
 VALUES_AT_ONCE = 2**18
+
+
+class Restore(NamedTuple):
+    """From logits to uint8 on the scan's own grid: labels, which a call gives, or each region's probability."""
+
+    labels: Callable[[np.ndarray], np.ndarray]
+    probabilities: Callable[[np.ndarray], Iterator[np.ndarray]]
+
+    def __call__(self, logits: np.ndarray) -> np.ndarray:
+        return self.labels(logits)
 
 
 def restore_labels(logits: np.ndarray, scan: Scan, box: Box, task: Task) -> np.ndarray:
@@ -20,15 +33,8 @@ def restore_labels(logits: np.ndarray, scan: Scan, box: Box, task: Task) -> np.n
     labels = np.zeros(scan.shape, np.uint8, order="F" if scan.is_volume else "C")
     grid = Grid(scan, box, task.preprocessing)
     by_output = logits.swapaxes(0, 1) if task.preprocessing.layout == "slices" else logits[0]
-    kept, fitted = grid.shared()
-    by_output, planes = by_output[:, *fitted], grid.view(labels)
-    places = [grid.places(axis) for axis in range(planes.ndim)]
-    seen = [_between(along, part.start - 0.5, part.stop - 0.5) for along, part in zip(places, kept, strict=True)]
-    places = [
-        along[at].clip(part.start, part.stop - 1) - part.start
-        for along, at, part in zip(places, seen, kept, strict=True)
-    ]
-    planes = planes[*seen]
+    seen, fitted, places = grid.way_back()
+    by_output, planes = by_output[:, *fitted], grid.view(labels)[*seen]
     if not scan.is_volume:
         planes, by_output, places = planes[None], by_output[:, None], [np.zeros(1), *places]
     painter = (Exclusive if task.activation == "softmax" else Overlapping)(task, by_output)
@@ -39,16 +45,12 @@ def restore_labels(logits: np.ndarray, scan: Scan, box: Box, task: Task) -> np.n
     return labels
 
 
-def _between(places: np.ndarray, low: float, high: float) -> slice:
-    return slice(*np.searchsorted(places, [low, high]))
-
-
 def _paint(
     plane: np.ndarray, painter: Exclusive | Overlapping, logits: np.ndarray, found: Box, places: list[np.ndarray]
 ) -> None:
     """Between voxels of the background there is only background, so all happens within one voxel of `found`."""
     source = [slice(max(part.start - 1, 0), part.stop + 1) for part in found]
-    target = [_between(along, part.start - 1, part.stop) for along, part in zip(places[1:], found, strict=True)]
+    target = [between(along, part.start - 1, part.stop) for along, part in zip(places[1:], found, strict=True)]
     rows, columns = (along[to] - part.start for along, to, part in zip(places[1:], target, source, strict=True))
     shares, outputs = painter.contenders(logits[:, :, *source])
     shares = interpolated(interpolated(shares, 1, places[0])[:, 0], 2, columns)

@@ -6,8 +6,9 @@ import numpy as np
 from PIL import Image
 
 from edcp.imaging.geometry import oriented, oriented_spacing, resize_labels
-from edcp.imaging.marks import mark, png_mark
+from edcp.imaging.marks import PROBABILITY, mark, png_mark
 from edcp.imaging.masks import covered
+from edcp.imaging.probabilities import CERTAIN
 from edcp.imaging.scan import Scan
 from edcp.imaging.shear import right_angled
 from edcp.imaging.single_slice import as_stored
@@ -23,8 +24,11 @@ def mask_suffix(scan: Scan) -> str:
     return ".nii.gz" if scan.is_volume or scan.slice_of else ".png"
 
 
-def write_mask(labels: np.ndarray, scan: Scan, path: Path) -> None:
-    """The labels in the format of `mask_suffix`: an upright grey PNG, or NIfTI that is placed as the scan is."""
+def write_mask(labels: np.ndarray, scan: Scan, path: Path, is_probability: bool = False) -> None:
+    """The labels in the format of `mask_suffix`: an upright grey PNG, or NIfTI that is placed as the scan is.
+
+    NIfTI's scale factor turns the bytes of a probability into 0 to 1.
+    """
     if mask_suffix(scan) == ".png":
         Image.fromarray(labels).save(path, "PNG", compress_level=1, pnginfo=png_mark(labels))
         return
@@ -35,6 +39,9 @@ def write_mask(labels: np.ndarray, scan: Scan, path: Path) -> None:
         mask = right_angled(mask)
     image = nifti_image(mask)
     image.header["descrip"] = mark(mask.array.T)
+    if is_probability:
+        image.header["intent_name"] = PROBABILITY
+        image.header.set_slope_inter(np.nextafter(np.float32(1 / CERTAIN), 0), 0)  # or certainty would exceed 1
     write_nifti(image, path)
 
 

@@ -9,7 +9,8 @@ from torch import nn
 
 from edcp.imaging.geometry import Box
 from edcp.imaging.preprocess import network_input
-from edcp.imaging.restore import restore_labels
+from edcp.imaging.probabilities import restore_probabilities
+from edcp.imaging.restore import Restore, restore_labels
 from edcp.imaging.scan import Scan
 from edcp.networks.importers.kinds import importer
 from edcp.networks.importers.origin import Origin
@@ -17,10 +18,10 @@ from edcp.tasks import Task
 
 
 class Prepared(NamedTuple):
-    """`images` is float32 (N, C, *size). `restore` turns their logits into uint8 labels on the scan's own grid."""
+    """`images` is float32 (N, C, *size), and `restore` takes their logits."""
 
     images: np.ndarray
-    restore: Callable[[np.ndarray], np.ndarray]
+    restore: Restore
 
 
 Preparer = Callable[[Scan, Box], Prepared]
@@ -37,6 +38,6 @@ def preparer_for(model: nn.Module) -> Preparer:
 
 
 def _by_task(task: Task, scan: Scan, box: Box) -> Prepared:
-    return Prepared(
-        network_input(scan, box, task.preprocessing), partial(restore_labels, scan=scan, box=box, task=task)
-    )
+    labels = partial(restore_labels, scan=scan, box=box, task=task)
+    probabilities = partial(restore_probabilities, scan=scan, box=box, task=task)
+    return Prepared(network_input(scan, box, task.preprocessing), Restore(labels, probabilities))

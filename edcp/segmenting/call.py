@@ -14,6 +14,7 @@ from edcp.adaptation.options import method_and_options
 from edcp.errors import InputError
 from edcp.segmenting.finder import Framing
 from edcp.segmenting.folder import OutputFolder
+from edcp.segmenting.parts import WHOLE, Part
 
 
 @dataclass(frozen=True)
@@ -33,6 +34,9 @@ class Options:
     loading: dict[str, Any] = field(default_factory=dict)
     review: bool = False
     exact: bool = False
+    probabilities: bool = False
+    dicom_seg: bool = False
+    part: Part = WHOLE
 
     @property
     def hardware(self) -> dict[str, Any]:
@@ -50,16 +54,17 @@ def changed_options(adapter: Adapter) -> str:
 def call_name(made_by: str, inputs: Sequence[Path], options: Options) -> str:
     """The same whenever the same command is run again."""
     paths = [path and os.path.realpath(path) for path in (options.state, *inputs)]
-    return hashlib.sha256(json.dumps([made_by, options.seed, paths]).encode()).hexdigest()[:16]
+    part = [] if options.part.is_whole else [str(options.part)]
+    return hashlib.sha256(json.dumps([made_by, options.seed, paths, *part]).encode()).hexdigest()[:16]
 
 
 def state_path(folder: OutputFolder, call: str, model: str, options: Options) -> Path:
     """Without --state, a call keeps one of its own for as long as it is unfinished."""
     if options.state:
-        return options.state.resolve()
+        return options.part.own(options.state).resolve()
     path = folder.path / f".resume.{call}.safetensors"
     of_version_1 = folder.path / f".resume.{model}.{options.method}.{options.seed}.safetensors"
-    if of_version_1.exists() and not options.method_options:
+    if of_version_1.exists() and not options.method_options and options.part.is_whole:
         of_version_1.replace(path)
     if options.overwrite and not folder.ledger.is_overwriting(call):
         path.unlink(missing_ok=True)

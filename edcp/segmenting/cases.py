@@ -1,35 +1,29 @@
 """The steps that one input goes through on each side of the network."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
-from typing import Any, NamedTuple
+from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
 from edcp.errors import InputError, blamed_on
 from edcp.files import file_digest, written_whole
 from edcp.imaging.geometry import Box, box_sides
-from edcp.imaging.masks import labels_on_grid
 from edcp.imaging.preprocess import require_layout
-from edcp.imaging.read import read_mask
+from edcp.imaging.restore import Restore
 from edcp.imaging.scan import Scan
-from edcp.imaging.write import mask_suffix, write_mask, write_overlay
+from edcp.imaging.write import mask_suffix, write_mask
 from edcp.inference.case import Prediction
 from edcp.inference.preparation import Preparer
-from edcp.segmenting.folder import OutputFolder
-from edcp.segmenting.inputs import Input, fingerprint
+from edcp.segmenting.extras import Extras
+from edcp.segmenting.folder import Job, OutputFolder
+from edcp.segmenting.inputs import fingerprint
 from edcp.segmenting.ledger import Entry
 from edcp.segmenting.left_out import LeftOut
-from edcp.segmenting.measures import RATIO_ERROR, REFERENCE_RATIO, ratio_scores, region_scores, region_sizes
-from edcp.segmenting.references import References, reference_of
+from edcp.segmenting.measures import region_sizes
+from edcp.segmenting.outputs import map_kind
 from edcp.tasks import Task
-
-MEASURES = ("dice", "hd95", "msd")
-
-
-class Job(NamedTuple):
-    item: Input
-    entry: Entry
 
 
 class Located(NamedTuple):
@@ -42,7 +36,7 @@ class Located(NamedTuple):
 class Loaded(NamedTuple):
     located: Located
     images: np.ndarray
-    restore: Callable[[np.ndarray], np.ndarray]
+    restore: Restore
 
 
 @dataclass(frozen=True)
@@ -53,8 +47,7 @@ class Steps:
     prepare: Preparer
     folder: OutputFolder
     provenance: dict[str, str]
-    overlays: bool
-    references: References | None
+    extras: Extras
     left_out: LeftOut
 
     def read(self, job: Job) -> tuple[Job, Scan | InputError]:
@@ -81,8 +74,7 @@ class Steps:
             labels = loaded.restore(prediction.logits)
         earlier = self.folder.file(job.entry, "mask")
         path = self.folder.path / f"{job.entry.name}_mask{mask_suffix(scan)}"
-        # An earlier mask's overlay would no longer be true.
-        self.folder.file(job.entry, "overlay").unlink(missing_ok=True)
+        self.folder.remove_all_but_mask(job.entry)  # they would no longer be true
         with written_whole(path) as partial:
             write_mask(labels, scan, partial)
         if earlier != path:
@@ -97,55 +89,20 @@ class Steps:
             **self.provenance,
         }
         entry = replace(job.entry, digests={"mask": file_digest(path)}, row=row, mask_fingerprint=fingerprint([path]))
-        return self._add_extras(Job(job.item, entry), scan, labels)
+        entry.maps = self.folder.maps
+        maps = _named_for(job.item.path, loaded.restore.probabilities, prediction.logits)
+        for region, values in zip(entry.maps, maps, strict=False):
+            with self.folder.writing(entry, map_kind(region), mask_suffix(scan)) as partial:
+                write_mask(values, scan, partial, is_probability=True)
+        return self.extras.add(Job(job.item, entry), scan, labels)
 
-    def lacks_extras(self, job: Job) -> bool:
-        return self._lacks_overlay(job) or self._reference(job) != job.entry.scored_against
 
-    def complete(self, job: Job) -> Entry:
-        """Bring the overlay and scores of an earlier call's mask up to date. The network is not needed."""
-        if self._reference(job) != job.entry.scored_against:
-            scores = {"reference", *(f"{name}_{measure}" for name in self.task.regions for measure in MEASURES)}
-            scores |= {REFERENCE_RATIO, RATIO_ERROR}
-            job.entry.row = {column: value for column, value in job.entry.row.items() if column not in scores}
-            job.entry.scored_against = []
-        if not self.lacks_extras(job):
-            return job.entry
-        path = self.folder.file(job.entry, "mask")
-        try:
-            if not self.folder.has_recorded_mask(job.entry):
-                raise InputError(f"{path} was edited, so its scores and overlay would not be the model's")
-            scan = job.item.read(self.task.preprocessing.layout)
-            with blamed_on(path):
-                labels = labels_on_grid(read_mask(path), scan, self.task)
-        except InputError as error:
-            self.left_out.problem(job.item.path, error)
-            return job.entry
-        return self._add_extras(job, scan, labels)
-
-    def _add_extras(self, job: Job, scan: Scan, labels: np.ndarray) -> Entry:
-        if self._lacks_overlay(job):
-            path = self.folder.file(job.entry, "overlay")
-            with written_whole(path) as partial:
-                write_overlay(labels, scan, self.task, partial)
-            job.entry.digests["overlay"] = file_digest(path)
-        if self.references and (identity := self._reference(job)) != job.entry.scored_against:
-            try:
-                reference = self.references.read(reference_of(identity), scan, self.task)
-            except InputError as error:
-                self.left_out.problem(job.item.path, f"not scored: {error}")
-            else:
-                job.entry.row |= {"reference": identity[0], **region_scores(labels, reference, scan, self.task)}
-                job.entry.row |= ratio_scores(job.entry.row, reference, self.task)
-                job.entry.scored_against = identity
-        return job.entry
-
-    def _lacks_overlay(self, job: Job) -> bool:
-        return self.overlays and not self.folder.file(job.entry, "overlay").exists()
-
-    def _reference(self, job: Job) -> list[Any]:
-        """The path, age and encoding of the mask that the input should be scored against; nothing if it has none."""
-        return self.references.identity(job.item) if self.references else job.entry.scored_against
+def _named_for(
+    path: Path, maps: Callable[[np.ndarray], Iterator[np.ndarray]], logits: np.ndarray
+) -> Iterator[np.ndarray]:
+    """No work is done until a map is asked for. A failure to make one names the input."""
+    with blamed_on(path):
+        yield from maps(logits)
 
 
 def _describe(box: Box) -> str:

@@ -4,30 +4,57 @@ import hashlib
 import itertools
 import os
 import unicodedata
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from functools import cached_property
 from pathlib import Path
+from typing import NamedTuple
 
 from edcp.errors import InputError
-from edcp.files import file_digest
+from edcp.files import file_digest, written_whole
 from edcp.segmenting.inputs import Input, fingerprint
 from edcp.segmenting.ledger import Entry, Ledger
-from edcp.segmenting.outputs import SUFFIXES, Outputs
+from edcp.segmenting.outputs import SUFFIXES, Outputs, map_kind, suffixes
 
 # Leaves room for a suffix and the hidden prefix within a file system's 255 bytes.
 MAX_NAME_BYTES = 200
 
 
+class Job(NamedTuple):
+    item: Input
+    entry: Entry
+
+
 class OutputFolder:
-    def __init__(self, path: Path, overwrite: bool) -> None:
-        self.path, self.overwrite = path.resolve(), overwrite
+    """`maps` are the regions whose probability this call writes."""
+
+    def __init__(self, path: Path, overwrite: bool, maps: Iterable[str] = ()) -> None:
+        self.path, self.overwrite, self.maps = path.resolve(), overwrite, list(maps)
         self.ledger = Ledger(self.path)
         self.outputs = Outputs()
         self.outputs.look_in(self.path)
-        self._taken = {folded(entry.name) for entry in self.ledger}
+
+    @cached_property
+    def _taken(self) -> set[str]:
+        """Read at the first claim, when it is this call's turn."""
+        return {folded(entry.name) for entry in self.ledger}
 
     def file(self, entry: Entry, kind: str) -> Path:
         """A mask's format follows its scan's, so this is the mask that is there, if any."""
-        files = [self.path / (entry.name + suffix) for suffix in SUFFIXES[kind]]
+        files = [self.path / (entry.name + suffix) for suffix in suffixes(kind)]
         return next(filter(Path.exists, files), files[0])
+
+    @contextmanager
+    def writing(self, entry: Entry, kind: str, format_suffix: str = "") -> Iterator[Path]:
+        """Yield the path to write a file of that kind to, and record it."""
+        path = self.path / (entry.name + next(each for each in suffixes(kind) if each.endswith(format_suffix)))
+        with written_whole(path) as partial:
+            yield partial
+        entry.digests[kind] = file_digest(path)
+
+    def remove_all_but_mask(self, entry: Entry) -> None:
+        for kind in _kinds(entry.maps) - {"mask"}:
+            self.file(entry, kind).unlink(missing_ok=True)
 
     def has_recorded_mask(self, entry: Entry) -> bool:
         """Whether the mask is the very one that the entry's row describes."""
@@ -53,13 +80,13 @@ class OutputFolder:
 
     def claim(self, item: Input, earlier: Entry | None, made_by: str) -> Entry:
         """A blank entry for an input that is to be segmented. Its earlier files stay until new ones replace them."""
-        stamp = item.fingerprint()
+        stamp, maps = item.fingerprint(), list(dict.fromkeys([*(earlier.maps if earlier else ()), *self.maps]))
         if earlier and not self.overwrite:
-            for kind in SUFFIXES:
+            for kind in sorted(_kinds(maps)):
                 if (file := self.file(earlier, kind)).exists() and self.is_edited(earlier, kind):
                     raise InputError(f"its {kind} {file} is your own work; pass --overwrite to replace it")
         name = earlier.name if earlier else self._free_name(item)
-        return Entry(item.key, name, stamp, made_by, files=list(map(str, item.files)))
+        return Entry(item.key, name, stamp, made_by, files=list(map(str, item.files)), maps=maps)
 
     def _free_name(self, item: Input) -> str:
         parent, slash, stem = item.name.rpartition("/")
@@ -73,8 +100,12 @@ class OutputFolder:
         return name
 
     def _is_free(self, name: str) -> bool:
-        there = any(os.path.lexists(self.path / (name + suffix)) for suffix in itertools.chain(*SUFFIXES.values()))
-        return not there and folded(name) not in self._taken
+        files = (self.path / (name + suffix) for kind in _kinds(self.maps) for suffix in suffixes(kind))
+        return folded(name) not in self._taken and not any(map(os.path.lexists, files))
+
+
+def _kinds(maps: list[str]) -> set[str]:
+    return {*SUFFIXES, *map(map_kind, maps)}
 
 
 def folded(name: str) -> str:

@@ -12,8 +12,9 @@ from edcp.errors import InputError
 from edcp.files import writing
 from edcp.segmenting.left_out import Omission
 
-VERSION = 2
+VERSION = 3
 LEDGER = ".edcp.sqlite"
+PATIENCE = 3600  # seconds to wait while another part of the call uses the file
 # Version 1 had no marks in its files, and kept their names and digests in this log. They are now the table `unmarked`.
 OLD_LOG = ".edcp.written"
 TABLES = f"""
@@ -33,6 +34,7 @@ class Entry:
 
     `fingerprint` is that of the input's `files` when it was segmented, and `mask_fingerprint` that of its mask. A call
     that sets out to segment it makes it `pending`, so that its mask may be newer than the rest of the entry.
+    `maps` are the regions whose probability maps may lie beside the mask.
     """
 
     key: str
@@ -45,6 +47,7 @@ class Entry:
     files: list[str] = field(default_factory=list)
     mask_fingerprint: list[int] = field(default_factory=list)
     pending: bool = False
+    maps: list[str] = field(default_factory=list)
 
 
 class Ledger:
@@ -59,7 +62,7 @@ class Ledger:
         self.path = folder / LEDGER
         with writing(self.path):
             self.path.open("ab").close()  # SQLite's own file would ignore a umask that lets the group write
-            self._database = sqlite3.connect(self.path)
+            self._database = sqlite3.connect(self.path, timeout=PATIENCE)
         try:
             (version,) = self._database.execute("PRAGMA user_version").fetchone()
         except sqlite3.DatabaseError as error:
@@ -68,7 +71,7 @@ class Ledger:
             raise InputError(f"{self.path} is of version {version}: upgrade edcp to add to this folder")
         if version < VERSION:
             with self._changing() as database:
-                database.executescript(f"BEGIN; {TABLES}")
+                database.executescript(f"BEGIN IMMEDIATE; {TABLES}")
                 database.executemany("INSERT OR IGNORE INTO unmarked VALUES (?)", zip(old_log(folder)))
         (folder / OLD_LOG).unlink(missing_ok=True)
 
@@ -82,6 +85,10 @@ class Ledger:
     def get(self, key: str) -> Entry | None:
         found = self._database.execute("SELECT entry FROM entries WHERE key = ?", [json.dumps(key)]).fetchone()
         return found and Entry(**json.loads(found[0]))
+
+    def places(self) -> dict[str, int]:
+        """The number of each entry, by its key: from 1, in the order of their coming."""
+        return {json.loads(key): place for key, place in self._database.execute("SELECT key, rowid FROM entries")}
 
     def put(self, entries: Iterable[Entry], overwriting: str = "") -> None:
         """With the entries, the call `overwriting` is noted as begun."""
@@ -132,6 +139,7 @@ class Ledger:
     @contextmanager
     def _changing(self) -> Iterator[sqlite3.Connection]:
         with writing(self.path), self._database:
+            self._database.execute("BEGIN IMMEDIATE")  # so that no other part changes what is read first
             yield self._database
 
 

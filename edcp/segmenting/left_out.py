@@ -27,6 +27,7 @@ class LeftOut:
     def __init__(self) -> None:
         self.omissions: dict[Omission, None] = {}
         self.taken: set[str] = set()  # the paths of the call's inputs, whatever becomes of them
+        self.of_other_parts: set[str] = set()
         self._counts: Counter[str] = Counter()
         self._lock = Lock()
 

@@ -10,7 +10,16 @@ from edcp.files import file_digest
 from edcp.imaging.marks import is_marked
 from edcp.segmenting.ledger import LEDGER, old_log
 
-SUFFIXES = {"mask": ("_mask.png", "_mask.nii.gz"), "overlay": ("_overlay.png",)}
+SUFFIXES = {"mask": ("_mask.png", "_mask.nii.gz"), "overlay": ("_overlay.png",), "seg": ("_mask.dcm",)}
+
+
+def map_kind(region: str) -> str:
+    return f"probability_{region}"
+
+
+def suffixes(kind: str) -> tuple[str, ...]:
+    """A probability map is in the format of its mask."""
+    return SUFFIXES.get(kind) or (f"_{kind}.png", f"_{kind}.nii.gz")
 
 
 class Outputs:
@@ -54,8 +63,8 @@ class Outputs:
     def _note_names(self, folder: Path, entry: dict) -> None:
         if "mask" in entry["digests"]:
             self._names.add(folder / entry["row"]["mask"])
-        if "overlay" in entry["digests"]:
-            self._names.add(folder / (entry["name"] + SUFFIXES["overlay"][0]))
+        others = entry["digests"].keys() - {"mask"}
+        self._names.update(folder / (entry["name"] + suffix) for kind in others for suffix in suffixes(kind))
 
 
 def _may_be_ours(path: Path) -> bool:

@@ -19,16 +19,18 @@ class StateFile(Checkpoint):
         self.ledger = ledger
         self.unsaved: list[Entry] = []
 
-    def load_into(self, adapter: Adapter) -> None:
-        if not self.state_path.exists():
+    def load_into(self, adapter: Adapter, otherwise: Path | None = None) -> None:
+        """A part that has no state of its own yet starts from another, which it never writes."""
+        path = otherwise if otherwise and not self.state_path.exists() else self.state_path
+        if not path.exists():
             return
-        state, _ = self.read()
+        state, _ = Checkpoint(path).read()
         try:
             adapter.load_state_dict(state)
         except KeyError as error:
-            raise InputError(f"{self.state_path} is not a whole state file ({error})") from error
+            raise InputError(f"{path} is not a whole state file ({error})") from error
         except InputError as error:
-            raise InputError(f"{self.state_path}: {error}") from error
+            raise InputError(f"{path}: {error}") from error
 
     def confirm(self) -> None:
         """Count as done what waited for the state that is now there."""

@@ -4,7 +4,7 @@ import os
 from pathlib import Path
 
 # How the names begin of the hidden files that edcp itself keeps in an output folder.
-HOUSEKEEPING = (".edcp.", ".partial.", ".resume.", ".summary.csv.lock")
+HOUSEKEEPING = (".edcp.", ".partial.", ".resume.", ".part.", ".parts.lock", ".summary.csv.lock")
 ARCHIVES = {".zip", ".tar", ".tgz", ".gz", ".bz2", ".xz", ".zst", ".7z", ".rar", ".iso"}
 SIDE_FILES = {
     ".txt", ".md", ".rst", ".rtf", ".pdf", ".doc", ".docx", ".odt", ".ppt", ".pptx", ".htm", ".html", ".css", ".js",

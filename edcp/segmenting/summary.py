@@ -72,8 +72,7 @@ def _write_left_out(folder: OutputFolder, left_out: LeftOut, covered: Sequence[P
     omissions = [
         earlier
         for earlier in folder.ledger.omissions()
-        if roots.isdisjoint([Path(earlier.path), *Path(earlier.path).parents]) and os.path.lexists(earlier.path)
-        if not covered or earlier.path not in left_out.taken
+        if earlier.path in left_out.of_other_parts or _still_holds(earlier.path, roots, left_out)
     ]
     omissions = sorted({*omissions, *left_out.omissions}, key=lambda omission: (not omission.is_problem, omission))
     folder.ledger.set_omissions(omissions)
@@ -82,6 +81,11 @@ def _write_left_out(folder: OutputFolder, left_out: LeftOut, covered: Sequence[P
         _write(folder, LEFT_OUT, ["input", "kind", "reason"], rows)
     else:
         (folder.path / LEFT_OUT).unlink(missing_ok=True)
+
+
+def _still_holds(path: str, roots: set[Path], left_out: LeftOut) -> bool:
+    is_covered = bool(roots) and (path in left_out.taken or not roots.isdisjoint([Path(path), *Path(path).parents]))
+    return not is_covered and os.path.lexists(path)
 
 
 def _changes(entry: Entry, folder: OutputFolder) -> Iterator[str]:

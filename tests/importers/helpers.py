@@ -45,14 +45,14 @@ def trained_nnunet(root):
         return nnunet_training.train(root, "Dataset001_Blobs", "3d_fullres", [0, 1], 1, 40, **shrunk)
 
 
-def own_mask(folder, scans, folds=None):
+def own_mask(folder, scans, folds=None, **options):
     from nnunetv2.inference.predict_from_raw_data import nnUNetPredictor
 
     predictor = nnUNetPredictor(device=torch.device("cpu"), allow_tqdm=False)
     predictor.initialize_from_trained_model_folder(str(folder), folds)
     (scans.parent / "own").mkdir()
-    predictor.predict_from_files_sequential(str(scans), str(scans.parent / "own"))
-    (path,) = (scans.parent / "own").glob("case.*")
+    predictor.predict_from_files_sequential(str(scans), str(scans.parent / "own"), **options)
+    (path,) = (path for path in (scans.parent / "own").glob("case.*") if path.suffix in (".gz", ".png"))
     return np.asarray(Image.open(path) if path.suffix == ".png" else nibabel.load(path).dataobj)
 
 

@@ -13,6 +13,7 @@ from PIL import Image
 
 import edcp
 from benchmarks.bundle_training import step, write_bundle
+from edcp.imaging.read import read_scan
 from tests.importers.helpers import assert_agree, blobs, command, segmented, volume
 
 pytestmark = pytest.mark.filterwarnings("ignore")
@@ -60,6 +61,15 @@ def write_scan(folder, channels):
 def edit(folder, **values):
     path = folder / "configs/inference.json"
     path.write_text(json.dumps(json.loads(path.read_text()) | values))
+
+
+@pytest.mark.parametrize("kind", ["windows", "slices", "picture", "left to the writer"])
+def test_the_likeliest_of_the_probability_maps_is_the_mask(tmp_path, kind):
+    folder, scans = make(tmp_path / "bundle", *KINDS[kind]), write_scan(tmp_path / "scans", KINDS[kind][1])
+    command("segment", folder, scans, "--out", out := tmp_path / "masks", "--trust", "--probabilities")
+    mask, *maps = (read_scan(path) for path in sorted(out.glob("case_*")))
+    ball, core = (each.array / each.full_scale for each in maps)
+    assert np.mean(np.argmax([1 - ball - core, ball, core], 0) == mask.array) > 0.97 and len(np.unique(mask.array)) > 1
 
 
 @pytest.mark.parametrize("kind", KINDS)

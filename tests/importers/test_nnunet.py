@@ -97,6 +97,22 @@ def test_two_folds_with_regions_agree_with_nnunet(folder, tmp_path, plans):
     assert_agree(segmented(folder, scans, tmp_path / "masks"), theirs)
 
 
+@pytest.mark.parametrize("kind", ["regions", "softmax", "other resampling"])
+def test_probability_maps_agree_with_nnunet(folder, tmp_path, kind):
+    if kind == "softmax":
+        make_2d(folder, ["cine"])
+    elif kind == "other resampling":
+        edit_plan(folder, resampling_fn_probabilities_kwargs={"is_seg": False, "order": 3, "force_separate_z": False})
+    scans = write_scans(tmp_path / "scans", channels=1 if kind == "softmax" else 2)
+    own_mask(folder, scans, ["all"] if kind == "softmax" else None, save_probabilities=True)
+    command("segment", folder, scans, "--out", tmp_path / "masks", "--exact", "--probabilities")
+    maps = np.load(tmp_path / "own/case.npz")["probabilities"][-2:]
+    for region, theirs in zip(edcp.load_model(folder).task.regions, maps, strict=True):
+        ours = nibabel.load(tmp_path / f"masks/case_probability_{region}.nii.gz").get_fdata()
+        # nnU-Net blends in float16, which is coarse at a window's corners.
+        assert (np.quantile(np.abs(ours.T - theirs), [0.98, 1]) < [0.005, 0.1]).all()
+
+
 def test_a_2d_model_agrees_on_a_volume(folder, tmp_path):
     make_2d(folder, ["cine"])
     scans = write_scans(tmp_path / "scans", axes="LPS", channels=1)

@@ -1,11 +1,12 @@
+import gc
 import json
 import os
 import shutil
 import sqlite3
+import threading
 from contextlib import closing, contextmanager
 from dataclasses import replace
 from pathlib import Path
-from threading import RLock
 
 import numpy as np
 import pytest
@@ -26,7 +27,7 @@ def contents(folder):
 @contextmanager
 def copies_after_every_change(folder, copies):
     """Each copy is what a kill at that moment would have left."""
-    lock, seen = RLock(), []
+    lock, seen = threading.RLock(), []
 
     def copy():
         now = {path: path.stat().st_mtime_ns for path in folder.rglob("*") if ".partial" not in path.name}
@@ -64,6 +65,7 @@ def test_a_call_that_is_killed_at_any_point_ends_as_an_unbroken_one(tmp_path, mo
     work, copies, scans = tmp_path / "work", tmp_path / "copies", noise[:2]
     state = work / "state" if with_state else None
     options = replace(SOURCE, method="tent", method_options={"learning_rate": 0.1}, state=state, overlays=with_state)
+    options = replace(options, probabilities=start == "overwrite same" and not with_state)
     if "empty" not in start:
         segment(model, scans, work / "out", SOURCE if "other" in start else options)
     for mask in work.glob("out/*_mask.png") if start == "masks deleted" else ():
@@ -151,3 +153,13 @@ def test_unmarked_masks_are_known_by_their_folders_record(tmp_path, model, noise
     write_picture(old / "2_mask.png", eye()[::2, ::3])
     segment(model, [*noise[:3], old], tmp_path / "out", replace(SOURCE, references=old))
     assert [bool(row["reference"]) for row in summary(tmp_path / "out")] == [False, False, True]
+
+
+def test_a_broken_call_leaves_no_thread_for_the_collector_to_join(tmp_path, model, noise, monkeypatch):
+    before = set(threading.enumerate())
+    gc.disable()
+    try:
+        break_off_at(0, monkeypatch, model, noise, tmp_path / "out", SOURCE)
+        assert set(threading.enumerate()) <= before
+    finally:
+        gc.enable()

@@ -21,13 +21,21 @@ PAGE = "review.html"
 CARD = re.compile(r'<script type="application/json" id="(\w+)" data-allowance="(\d+)">')
 
 
+def require_own_page(folder: OutputFolder) -> None:
+    if (path := folder.path / PAGE).exists() and not folder.overwrite and not _is_ours(folder, path):
+        raise InputError(f"{path} is not as edcp wrote it; move it, or pass --overwrite to replace it")
+
+
+def _is_ours(folder: OutputFolder, path: Path) -> bool:
+    return path.is_file() and folder.ledger.wrote_table(file_digest(path))
+
+
 @contextmanager
 def page_written(folder: OutputFolder, artist: Artist | None) -> Iterator[None]:
     """Write the page after the block. With no `artist`, one that is there is kept true, but gains no picture."""
-    path = folder.path / PAGE
-    is_ours = path.is_file() and folder.ledger.wrote_table(file_digest(path))
-    if artist and path.exists() and not is_ours and not folder.overwrite:
-        raise InputError(f"{path} is not as edcp wrote it; move it, or pass --overwrite to replace it")
+    is_ours = _is_ours(folder, path := folder.path / PAGE)
+    if artist and not is_ours:
+        require_own_page(folder)
     try:
         yield
     except BaseException:

@@ -1,6 +1,6 @@
 """A scan's way into a bundle's network and back."""
 
-from collections.abc import Callable
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -9,6 +9,8 @@ from monai.transforms import EnsureChannelFirstd, Transposed
 from torch.nn.functional import pad
 
 from edcp.imaging.painting import Exclusive, Overlapping
+from edcp.imaging.probabilities import as_bytes
+from edcp.imaging.restore import Restore
 from edcp.imaging.scan import Scan, describe_shape
 from edcp.networks.importers.bundle.transforms import Transforms
 from edcp.networks.importers.channels import channels_of
@@ -21,7 +23,7 @@ class Steps:
     def __init__(self, origin: Origin, task: Task) -> None:
         self.transforms, self.task = Transforms(origin), task
 
-    def __call__(self, scan: Scan) -> tuple[np.ndarray, Callable[[np.ndarray], np.ndarray]]:
+    def __call__(self, scan: Scan) -> tuple[np.ndarray, Restore]:
         # MONAI reads a picture as width by height, and a volume as we do, unless told otherwise.
         reverse = self.transforms.reverse_indexing
         reverse = not scan.is_volume if reverse is None else reverse
@@ -32,19 +34,27 @@ class Steps:
         across = self.transforms.inferer.spatial_dim + 1 if self.task.preprocessing.layout == "slices" else None
         images, inside = self._padded(image.movedim(across, 0) if across else image[None])
 
-        def restore(logits: np.ndarray) -> np.ndarray:
+        def by_output(logits: np.ndarray, as_probabilities: bool) -> torch.Tensor:
             own = torch.tensor(logits[slice(None), slice(None), *inside])
-            if self.task.returns == "probabilities":
-                own = probabilities(own, self.task.activation)
-            labels = self._labels(self.transforms.back(case, own.movedim(0, across) if across else own[0]).numpy())
-            labels = labels.T if reverse else labels
-            if labels.shape != scan.shape:
-                raise ValueError(
-                    f"the bundle's postprocessing gives {describe_shape(labels.shape)}, not the scan's grid"
-                )
-            return labels
+            own = probabilities(own, self.task.activation) if as_probabilities else own
+            return own.movedim(0, across) if across else own[0]
 
-        return images.contiguous().numpy(), restore
+        def as_stored(found: np.ndarray) -> np.ndarray:
+            if (found := found.T if reverse else found).shape != scan.shape:
+                raise ValueError(
+                    f"the bundle's postprocessing gives {describe_shape(found.shape)}, not the scan's grid"
+                )
+            return found
+
+        def labels(logits: np.ndarray) -> np.ndarray:
+            own = by_output(logits, self.task.returns == "probabilities")
+            return as_stored(self._labels(self.transforms.back(case, own).numpy()))
+
+        def maps(logits: np.ndarray) -> Iterator[np.ndarray]:
+            for shares in by_output(logits, True)[-len(self.task.regions) :]:
+                yield as_stored(as_bytes(self.transforms.inverted(case, shares[None]).numpy()[0]))
+
+        return images.contiguous().numpy(), Restore(labels, maps)
 
     def _as_read(self, scan: Scan, reverse: bool) -> tuple[np.ndarray, dict[str, Any]]:
         channels = [part.T if reverse else part for part in channels_of(scan, self.task.preprocessing)]

@@ -75,6 +75,14 @@ class Transforms:
                 case = transforms.Invertd(PREDICTION, self.before, self.key)(case)
         return torch.as_tensor(case[PREDICTION])
 
+    def inverted(self, case: dict[Any, Any], values: torch.Tensor) -> torch.Tensor:
+        """Values on the grid that the loader gave, resampled as the image was, with no postprocessing."""
+        case = case | {PREDICTION: MetaTensor(values).copy_meta_from(case[self.key])}
+        with self.lock, explained():
+            if case[self.key].applied_operations:
+                case = transforms.Invertd(PREDICTION, self.before, self.key, nearest_interp=False)(case)
+        return torch.as_tensor(case[PREDICTION])
+
     def activation(self) -> Literal["sigmoid", "softmax"]:
         steps = [step for step in self.after if PREDICTION in getattr(step, "keys", ())]
         for activation, flags in (("softmax", ("softmax", "argmax")), ("sigmoid", ("sigmoid",))):

@@ -1,11 +1,13 @@
 """nnU-Net's own preprocessing and export, for the plans that `stock` does not cover."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from typing import Any
 
 import numpy as np
 import torch
 from nnunetv2.inference.export_prediction import convert_predicted_logits_to_segmentation_with_correct_shape
 
+from edcp.imaging.probabilities import as_bytes
 from edcp.networks.importers.nnunet.plans import Plans
 from edcp.networks.importers.nnunet.stock import Properties
 
@@ -18,6 +20,21 @@ def preprocess(plans: Plans, channels: Sequence[np.ndarray], spacing: list[float
 
 
 def export(plans: Plans, logits: np.ndarray, properties: Properties) -> np.ndarray:
+    return _converted(plans, logits, properties, False)
+
+
+def probabilities(plans: Plans, logits: np.ndarray, properties: Properties) -> Iterator[np.ndarray]:
+    _, shares = _converted(plans, logits, properties, True)
+    return map(as_bytes, shares if plans.labels.has_regions else shares[1:])
+
+
+def _converted(plans: Plans, logits: np.ndarray, properties: Properties, with_probabilities: bool) -> Any:
     return convert_predicted_logits_to_segmentation_with_correct_shape(
-        logits, plans.manager, plans.configuration, plans.labels, properties, num_threads_torch=torch.get_num_threads()
+        logits,
+        plans.manager,
+        plans.configuration,
+        plans.labels,
+        properties,
+        with_probabilities,
+        torch.get_num_threads(),
     )

@@ -3,7 +3,7 @@
 Plans that ask for anything else get nnU-Net's own code.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -13,6 +13,7 @@ from scipy.ndimage import label
 
 from edcp.imaging.boundaries import chosen_at, highest, last_positive
 from edcp.imaging.geometry import bounding_box, whole_box
+from edcp.imaging.probabilities import probabilities_at
 from edcp.networks.importers.nnunet.plans import Plans
 from edcp.networks.importers.nnunet.resampling import cubic, places, thick_axis
 
@@ -67,13 +68,28 @@ def preprocess(plans: Plans, channels: Sequence[np.ndarray], spacing: list[float
 
 
 def export(plans: Plans, logits: np.ndarray, properties: Properties) -> np.ndarray:
-    thick = thick_axis(*reversed(_spacings(plans, properties["spacing"])))
-    sizes = zip(logits.shape[1:], properties["shape_after_cropping_and_before_resampling"], strict=True)
-    centres = [places(old, new, axis == thick) for axis, (old, new) in enumerate(sizes)]
+    centres = _centres(plans, logits, properties)
     if plans.labels.has_regions:
         found = np.array([0, *plans.labels.regions_class_order], np.uint8)[chosen_at(logits, centres, last_positive)]
     else:
         found = chosen_at(logits, centres, highest)
+    return _uncropped(plans, found, properties)
+
+
+def probabilities(plans: Plans, logits: np.ndarray, properties: Properties) -> Iterator[np.ndarray]:
+    maps = probabilities_at(
+        logits, _centres(plans, logits, properties), "sigmoid" if plans.labels.has_regions else "softmax"
+    )
+    return (_uncropped(plans, found, properties) for found in maps)
+
+
+def _centres(plans: Plans, logits: np.ndarray, properties: Properties) -> list[np.ndarray]:
+    thick = thick_axis(*reversed(_spacings(plans, properties["spacing"])))
+    sizes = zip(logits.shape[1:], properties["shape_after_cropping_and_before_resampling"], strict=True)
+    return [places(old, new, axis == thick) for axis, (old, new) in enumerate(sizes)]
+
+
+def _uncropped(plans: Plans, found: np.ndarray, properties: Properties) -> np.ndarray:
     bounds = zip(properties["bbox_used_for_cropping"], properties["shape_before_cropping"], strict=True)
     margins = [(start, length - stop) for (start, stop), length in bounds]
     return np.pad(found, margins).transpose(plans.manager.transpose_backward)

@@ -1,0 +1,1 @@
+"""Masks as DICOM Segmentation files, for the viewers and archives of a clinic."""
