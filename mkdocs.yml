@@ -41,6 +41,8 @@ nav:
       - docs/segment.md
       - docs/quality.md
       - docs/review.md
+      - docs/compare.md
+      - docs/drishti.md
       - docs/models.md
       - docs/disc-finder.md
   - Prepare your data:

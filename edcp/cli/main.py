@@ -6,6 +6,7 @@ import typer
 
 from edcp.cli.bench import bench
 from edcp.cli.check import check
+from edcp.cli.compare import compare
 from edcp.cli.import_model import import_model
 from edcp.cli.init import init
 from edcp.cli.job import job
@@ -17,6 +18,7 @@ from edcp.process import let_threads_sleep
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
 app.command()(segment)
+app.command()(compare)
 app.command("import")(import_model)
 app.command()(init)
 app.command()(manifest)

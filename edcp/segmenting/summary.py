@@ -1,13 +1,12 @@
 """The folder's two tables: summary.csv has a row for each mask, and left_out.csv one for every other file."""
 
-import csv
 import os
 import sys
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from edcp.cells import to_cell
+from edcp.cells import write_table
 from edcp.datasets.manifests.mask_columns import files_of
 from edcp.errors import InputError, WriteError
 from edcp.files import file_digest, written_whole
@@ -117,14 +116,5 @@ def _fingerprint(files: list[str]) -> list[int]:
 
 def _write(folder: OutputFolder, name: str, header: list[str], rows: Iterable[list]) -> None:
     with written_whole(folder.path / name) as partial:
-        with partial.open("w", encoding="utf-8", errors="backslashreplace", newline="") as file:
-            writer = csv.writer(file)
-            writer.writerow(map(_cell, header))
-            writer.writerows(map(_cell, row) for row in rows)
+        write_table(partial, header, rows)
         folder.ledger.note_table(file_digest(partial))
-
-
-def _cell(value: object) -> object:
-    if isinstance(value, str):
-        return to_cell(value)
-    return f"{value:.6g}" if isinstance(value, float) else value

@@ -1,0 +1,1 @@
+"""Which method helps on a user's labelled cases: the work behind `edcp compare`."""

@@ -1,0 +1,1 @@
+from tests.segmenting.conftest import model  # noqa: F401
