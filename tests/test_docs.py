@@ -17,8 +17,8 @@ from edcp.datasets.phantoms.fundus import CAMERAS, eye
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", ROOT / "config/README.md", *sorted(ROOT.glob("docs/*.md"))]
 # tests/importers has the first page's models, nnU-Net's too, and tests/pipeline has the second's project.
-RUN_HERE = [page for page in PAGES if page.name not in ("models.md", "own-method.md")]
-COMMAND = re.compile(r"^(?:\$ )?edcp ((?:check|train|segment) (?!nnUNet).*)$", re.MULTILINE)
+RUN_HERE = [page for page in PAGES if page.name not in ("models.md", "own-method.md", "drishti.md")]
+COMMAND = re.compile(r"^(?:\$ )?edcp ((?:check|train|segment|compare) (?!nnUNet).*)$", re.MULTILINE)
 BRIEFLY = ["--steps", "2", "--size", "32", "--encoder", "random"]
 
 
@@ -61,11 +61,29 @@ def test_a_pages_examples_run(page, folder):
     source, commands = python_of(page), COMMAND.findall(page.read_text())
     exec(compile(source, name(page), "exec"), {})
     Path("mynet.py").write_text(source)
-    if commands and commands[0].startswith("segment model.safetensors"):
+    if commands and commands[0].startswith(("segment model.safetensors", "compare")):
         run("train cases.csv --task fundus --domain A --out model.safetensors")
     for command in commands:
         run(command)
         shutil.rmtree("masks", ignore_errors=True)
+
+
+def test_the_drishti_guide_leads_to_ratios_and_their_errors(folder):
+    for number, part in enumerate(["Training"] * 4 + ["Test"] * 2):
+        picture, labels = eye(np.random.default_rng(number), (64, 64), CAMERAS[0])
+        case = f"drishtiGS_{number:03}"
+        files = {f"Images/{case}.png": picture}
+        for word, region in {"OD": labels > 0, "cup": labels == 2}.items():
+            files[f"GT/{case}/SoftMap/{case}_{word}segSoftmap.png"] = region * np.uint8(255)
+        for file, array in files.items():
+            (path := Path("Drishti-GS", part, file)).parent.mkdir(parents=True, exist_ok=True)
+            Image.fromarray(array).save(path)
+    guide = (ROOT / "docs/drishti.md").read_text()
+    for command in re.findall(r"^edcp ((?:manifest|train|segment) .*)$", guide, re.MULTILINE):
+        run(command)
+    page = Path("masks/review.html").read_text("utf-8")
+    assert len(columns := re.findall(r"`(\w*_ratio\w*)`", guide)) == 3
+    assert all(f'"{column}"' in page.partition('id="listing">')[2].partition("\n")[0] for column in columns)
 
 
 @pytest.mark.parametrize("page", PAGES, ids=name)

@@ -144,3 +144,31 @@ def test_the_command_finds_the_method_that_helps(tmp_path, model, monkeypatch):
     result = CliRunner().invoke(app, list(map(str, words)), catch_exceptions=False)
     assert result.exit_code == 0 and "\nUse --method norm --option share=1: it gains" in result.stdout
     assert (tmp_path / "out/verdict.txt").read_text() == result.stdout
+
+
+OWN = """
+import edcp
+
+
+class Spoiler(edcp.Method):
+    patience: int = 100
+
+    def setup(self, image):
+        self.seen = 0
+
+    def adapt(self, images):
+        self.seen += 1
+        if self.seen > self.patience:
+            raise edcp.InputError("it has had enough")
+        images.zero_()
+"""
+
+
+def test_a_method_of_ones_own_takes_part_and_cannot_spoil_the_others(tmp_path, model, manifest, monkeypatch):
+    (tmp_path / "spoiling.py").write_text(OWN)
+    monkeypatch.syspath_prepend(tmp_path)
+    own = {"mine": Entrant("spoiling:Spoiler", {}), "weary": Entrant("spoiling:Spoiler", {"patience": 3})}
+    assert "Left out weary: " in compare(model, manifest, tmp_path / "all", replace(OPTIONS, entrants=own | METHODS)).text
+    compare(model, manifest, tmp_path / "ours", OPTIONS)
+    assert [row for row in table(tmp_path / "all") if row["method"] != "mine"] == table(tmp_path / "ours")
+    assert len(table(tmp_path / "all")) == 40

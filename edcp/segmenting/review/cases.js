@@ -9,7 +9,7 @@ const cases = listing.rows.map((row, rank) => ({
 
 const RATIO = "vertical_cup_to_disc_ratio";
 const RATIO_ERROR = `${RATIO}_error`;
-const MAIN_MEASURES = ["quality", "mean_dice", RATIO, `reference_${RATIO}`, RATIO_ERROR];
+const MAIN_MEASURES = [RATIO, `reference_${RATIO}`, RATIO_ERROR, "quality", "mean_dice"];
 const LABELS = new Map([
   ["rank", "Worst first"],
   ["name", "Name"],

@@ -1,7 +1,8 @@
 // The reviewer's decisions: kept by the browser as they are made, and saved and loaded as CSV.
 
 const DECISIONS = ["accepted", "rejected", ""];
-const SAVED_COLUMNS = ["name", "decision", "note", ...listing.columns.slice(1).filter((column) => column !== "card")];
+const FIRST_COLUMNS = ["name", "decision", "note", ...MAIN_MEASURES.filter((column) => measures.includes(column))];
+const SAVED_COLUMNS = [...new Set([...FIRST_COLUMNS, ...listing.columns])].filter((column) => column !== "card");
 const FORMULA = /^[=+\-@\t\r']/;
 let isKeptNowhere = false;
 

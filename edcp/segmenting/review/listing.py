@@ -30,17 +30,20 @@ class Listed(NamedTuple):
 def listed(folder: OutputFolder, stale: dict[str, str]) -> list[Listed]:
     """Every row of the summary, the worst first."""
     entries = sorted((entry for entry in folder.ledger if entry.row), key=lambda entry: _merit(entry.row))
-    # A power of two, so that adding a few cases does not have all the others drawn again.
-    share = min(FULL_ALLOWANCE, 2 ** int(math.log2(max(1, SHARED_PICTURES / max(1, len(entries))))))
     cases = []
     for rank, entry in enumerate(entries):
         file = folder.file(entry, "mask")
         is_edited = entry.key in stale and file.is_file()
         mask = name_for(entry.key, entry.fingerprint, file_digest(file) if is_edited else entry.digests["mask"])
-        allowance = 1 if file.suffix == ".png" else FULL_ALLOWANCE if rank < WORST else share
+        allowance = 1 if file.suffix == ".png" else FULL_ALLOWANCE if rank < WORST else shared_allowance(len(entries))
         card = name_for(VERSION, mask, entry.made_by, entry.scored_against)
         cases.append(Listed(entry, stale.get(entry.key, ""), mask, card, allowance))
     return cases
+
+
+def shared_allowance(count: int) -> int:
+    """A power of two, so that adding a few cases does not have all the others drawn again."""
+    return min(FULL_ALLOWANCE, 2 ** int(math.log2(max(1, SHARED_PICTURES / count))))
 
 
 def mean_dice(row: dict[str, Any]) -> float | None:
