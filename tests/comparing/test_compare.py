@@ -168,7 +168,9 @@ def test_a_method_of_ones_own_takes_part_and_cannot_spoil_the_others(tmp_path, m
     (tmp_path / "spoiling.py").write_text(OWN)
     monkeypatch.syspath_prepend(tmp_path)
     own = {"mine": Entrant("spoiling:Spoiler", {}), "weary": Entrant("spoiling:Spoiler", {"patience": 3})}
-    assert "Left out weary: " in compare(model, manifest, tmp_path / "all", replace(OPTIONS, entrants=own | METHODS)).text
+    assert (
+        "Left out weary: " in compare(model, manifest, tmp_path / "all", replace(OPTIONS, entrants=own | METHODS)).text
+    )
     compare(model, manifest, tmp_path / "ours", OPTIONS)
     assert [row for row in table(tmp_path / "all") if row["method"] != "mine"] == table(tmp_path / "ours")
     assert len(table(tmp_path / "all")) == 40

@@ -60,9 +60,11 @@ class Artist:
         files = list(filter(Path.exists, map(Path, entry.files or [entry.row["input"]])))
         items = find_inputs(files, lambda _: "", left_out)
         items = with_channels_joined(items, task.preprocessing.channel_names, left_out)
-        if not (item := next((item for item in items if item.fingerprint() == entry.fingerprint), None)):
+        if items[1:]:  # one DICOM file may hold several scans
+            items = [item for item in items if item.key == entry.key]
+        if not items or items[0].fingerprint() != entry.fingerprint:
             raise InputError("the input has changed or is gone")
-        scan = item.read(task.preprocessing.layout)
+        scan = items[0].read(task.preprocessing.layout)
         with blamed_on(mask := self.steps.folder.file(entry, "mask")):
             layers = {"mask": labels_on_grid(read_mask(mask), scan, task)}
         if identity := entry.scored_against:

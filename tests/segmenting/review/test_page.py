@@ -8,7 +8,8 @@ from edcp import save_model
 from edcp.errors import InputError
 from edcp.segmenting.review import artist, listing
 from edcp.segmenting.run import segment
-from tests.segmenting.review.pages import REVIEWING, cases_of, filled, write_volume
+from tests.imaging.dicom.made import enhanced, item, save, slices
+from tests.segmenting.review.pages import REVIEWING, cases_of, filled, pixels, write_volume
 from tests.segmenting.samples import PICTURES, SOURCE, eye, masks, summary, thresholds, write_picture
 
 
@@ -126,3 +127,25 @@ def test_the_volumes_of_a_large_folder_share_their_slices(tmp_path, monkeypatch)
         segment(model, [tmp_path / f"{name}.nii"], tmp_path / "out", REVIEWING)
         counts.append([len(case["card"]["slices"]) for case in cases_of(tmp_path / "out").values()])
     assert counts == [[9], [9, 8], [9, 4, 4], [9, 4, 4, 4]]
+
+
+def test_dicom_scans_that_share_a_folder_or_a_file_each_show_their_own_picture(tmp_path):
+    model, _ = write_volume(tmp_path)
+    planes = np.zeros((4, 3, 32, 32), np.uint16)
+    for number, scan in enumerate(planes):
+        scan[:, 8 * number : 8 * number + 8, 8:24] = 1000
+
+    def echo(frame):
+        return {"MREchoSequence": [item(EffectiveEchoTime=10 + frame // 3)]}
+
+    echoes = enhanced(np.concatenate(planes[2:]), [0, 2, 4] * 2, echo, [1, 0, 0, 0, 1, 0])
+    save(
+        [*slices(planes[0], SeriesInstanceUID="1.1"), *slices(planes[1], SeriesInstanceUID="1.2"), echoes],
+        tmp_path / "in",
+    )
+    segment(model, [tmp_path / "in"], tmp_path / "out", REVIEWING)
+    cards = [case["card"] for case in cases_of(tmp_path / "out").values()]
+    assert len(cards) == 4
+    for card in cards:
+        shown = card["slices"][0]
+        assert ((pixels(shown["pictures"][0]) > 127) == filled(shown["outlines"]["mask"][0], card["shape"])).all()
