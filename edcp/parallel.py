@@ -2,7 +2,7 @@
 
 import os
 from collections import deque
-from collections.abc import Callable, Collection, Iterable, Iterator
+from collections.abc import Callable, Collection, Generator, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from typing import TypeVar
 
@@ -24,7 +24,7 @@ def in_parallel(
     return progress(map_ahead(function, items, workers or core_count()), description, len(items))
 
 
-def map_ahead(function: Callable[[Item], Result], items: Iterable[Item], workers: int) -> Iterator[Result]:
+def map_ahead(function: Callable[[Item], Result], items: Iterable[Item], workers: int) -> Generator[Result, None, None]:
     """Like `map`, in order, with only a few results waiting at any time."""
     with ThreadPoolExecutor(workers) as pool:
         for future in ahead((pool.submit(function, item) for item in items), workers):

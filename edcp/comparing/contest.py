@@ -3,6 +3,7 @@
 import json
 import sys
 from collections.abc import Iterator
+from contextlib import closing
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -40,21 +41,24 @@ class Contest:
         if checkpoint.state_path.exists():
             self._load(checkpoint)
         waiting = self.cases.listed[self._done :]
-        read = progress(map_ahead(self.cases.read, waiting, DEPTH), "Comparing", len(waiting))
-        for labelled, case in zip(read, waiting, strict=True):
-            try:
-                if isinstance(labelled, InputError):
-                    raise labelled
-                with blamed_on(case.image):
-                    prepared = self.prepare(shown := self.finder.shown(labelled.scan), self.finder.box(shown))
-                score = partial(self._score, case, labelled, prepared)
-                self.rows += list(map_ahead(score, self._predictions(prepared.images), DEPTH))
-            except InputError as error:
-                self.left_out.problem(case.image, error)
-            self._done += 1
-            if checkpoint.due:
-                self._save(checkpoint)
+        with closing(map_ahead(self.cases.read, waiting, DEPTH)) as read:
+            for labelled, case in zip(progress(read, "Comparing", len(waiting)), waiting, strict=True):
+                try:
+                    self.rows += self._rows_of(case, labelled)
+                except InputError as error:
+                    self.left_out.problem(case.image, error)
+                self._done += 1
+                if checkpoint.due:
+                    self._save(checkpoint)
         self.rows = [row for row in self.rows if row["method"] not in self.dropped]
+
+    def _rows_of(self, case: Case, labelled: Labelled | InputError) -> list[dict[str, Any]]:
+        if isinstance(labelled, InputError):
+            raise labelled
+        with blamed_on(case.image):
+            prepared = self.prepare(shown := self.finder.shown(labelled.scan), self.finder.box(shown))
+        score = partial(self._score, case, labelled, prepared)
+        return list(map_ahead(score, self._predictions(prepared.images), DEPTH))
 
     def _predictions(self, images: np.ndarray) -> Iterator[tuple[str, Prediction]]:
         """A case that the baseline refuses is left out before any method has learned from it."""

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import suppress
+from contextlib import closing, suppress
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -46,9 +46,9 @@ class Artist:
 
     def cards(self, cases: Sequence[Listed]) -> Iterator[dict[str, Any]]:
         """A card that cannot be drawn holds only the `problem`. The network runs in this thread, the rest beside."""
-        sittings = map(_excused(self._with_unadapted), map_ahead(_excused(self._read), cases, DEPTH))
-        for card in map_ahead(_excused(self._draw), sittings, DEPTH):
-            yield {"problem": str(card)} if isinstance(card, InputError) else card
+        with closing(map_ahead(_excused(self._read), cases, DEPTH)) as read:
+            for card in map_ahead(_excused(self._draw), map(_excused(self._with_unadapted), read), DEPTH):
+                yield {"problem": str(card)} if isinstance(card, InputError) else card
 
     def has_model_of(self, case: Listed) -> bool:
         return case.entry.row["model"] == self.steps.provenance["model"]
