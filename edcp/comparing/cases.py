@@ -79,5 +79,6 @@ def _in_folder(folder: Path, references: Path | None, task: Task) -> tuple[list[
         try:
             problems = make_manifest([folder.absolute()], manifest, Hints(references and references.absolute()), task)
         except InputError as error:
-            raise InputError(f"{error}\nMake a manifest with `edcp manifest`, and compare on that.") from error
+            advice = "Here, name the masks' folder with --references; for any other option, use `edcp manifest` first."
+            raise InputError(f"{error}\n{advice}") from error
         return _in_manifest(manifest, task), problems
