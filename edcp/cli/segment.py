@@ -1,17 +1,15 @@
 """`edcp segment`: masks for files or folders of scans."""
 
-import json
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated
 
 import typer
 from typer import Argument, Option
 
 from edcp import process
-from edcp.adaptation.catalogue import DEFAULT_METHOD, require_options
-from edcp.cli import model_options
+from edcp.adaptation.catalogue import DEFAULT_METHOD
+from edcp.cli import model_options, stream_options
 from edcp.cli.check import EncodingOption
-from edcp.errors import InputError
 
 
 def segment(
@@ -37,9 +35,7 @@ def segment(
         Path | None, Option(help="Score against these masks: a folder, or a CSV file with the columns image and mask.")
     ] = None,
     encoding: EncodingOption = None,
-    framing: Annotated[
-        Literal["auto", "whole", "cropped"], Option(help="For a model trained on crops: what the inputs are.")
-    ] = "auto",
+    framing: stream_options.Framing = "auto",
     overwrite: Annotated[bool, Option("--overwrite", help="Segment again what is done, replacing its files.")] = False,
     part: Annotated[str, Option(metavar="I/N", help="Take the Ith of N shares; parts may run at once.")] = "1/1",
     constructor: model_options.Constructor = None,
@@ -49,9 +45,9 @@ def segment(
     checkpoint: model_options.Checkpoint = None,
     no_mirroring: model_options.NoMirroring = False,
     no_postprocessing: model_options.NoPostprocessing = False,
-    seed: Annotated[int, Option(help="Seeds a fresh adaptation.")] = 0,
-    device: Annotated[str | None, Option(help="cpu, cuda or cuda:N. By default a GPU if there is one.")] = None,
-    precision: Annotated[str, Option(help="auto, float32 or bfloat16.")] = "auto",
+    seed: stream_options.Seed = 0,
+    device: stream_options.Device = None,
+    precision: stream_options.Precision = "auto",
     exact: Annotated[bool, Option("--exact", help="Take no shortcut: float32, and every mirror image.")] = False,
 ) -> None:
     """Segment scans, and with --method adapt to them on the way."""
@@ -63,7 +59,7 @@ def segment(
         option = option or own_options
         if method != DEFAULT_METHOD or own_options:
             print(f"Going on with the method of the masks in {out}: {' '.join([method, *option])}")
-    method_options, share = _method_options(method, option or []), Part.parse(part)
+    method_options, share = stream_options.method_options(method, option or []), Part.parse(part)
 
     with process.importing():
         from edcp.segmenting import run
@@ -100,20 +96,3 @@ def segment(
         print("The model was not adapted. To adapt it, use --method edcp-plus with another folder.")
     if outcome.problems:
         raise typer.Exit(1)
-
-
-def _method_options(method: str, assignments: list[str]) -> dict[str, Any]:
-    """Refuses a mistyped method or option before the slow imports. The method checks the values."""
-    options: dict[str, Any] = {}
-    for assignment in assignments:
-        name, equals, value = map(str.strip, assignment.partition("="))
-        if not equals:
-            raise InputError(f"--option {assignment}: write NAME=VALUE")
-        if (name := name.replace("-", "_")) in options:
-            raise InputError(f"--option {name} is given twice")
-        try:
-            options[name] = json.loads(value)
-        except ValueError:
-            options[name] = value
-    require_options(method, options)
-    return options
