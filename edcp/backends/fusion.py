@@ -8,8 +8,9 @@ from typing import TypeGuard
 import torch
 from torch import Tensor, fx, nn
 
-from edcp.backends.kernels import FusedConvolution, FusedInstanceNorm
+from edcp.backends.kernels import FusedConvolution
 from edcp.backends.mending import is_instance_norm
+from edcp.backends.norms import FusedInstanceNorm
 
 BatchNorm = nn.modules.batchnorm._BatchNorm
 CONVOLUTIONS = (nn.Conv2d, nn.Conv3d, nn.ConvTranspose2d, nn.ConvTranspose3d)
@@ -57,7 +58,8 @@ def fuse(
             model.add_module(node.target, FusedConvolution(plain, torch.float32 if plain in precise else dtype, dtype))
         elif is_instance_norm(norm := called_layer(node)):
             node.target = f"fused_{node.name}"
-            model.add_module(node.target, FusedInstanceNorm(norm, dtype, norm in live))
+            spare = sole_producer(node, node.all_input_nodes[0]) is not None
+            model.add_module(node.target, FusedInstanceNorm(norm, dtype, norm in live, spare))
     for node in list(model.graph.nodes):
         source, called = next(iter(node.args), None), called_layer(node)
         if is_batch_norm(called) and called not in live:

@@ -1,12 +1,10 @@
 """A frozen convolution that also adds a residual and applies ReLU, in one kernel where the backend has one."""
 
 import math
-from functools import partial
 
 import torch
 from torch import Tensor, nn
 
-from edcp.backends.mending import InstanceNorm, instance_norm
 from edcp.backends.tuned import Convolution
 from edcp.backends.winograd import Winograd, pays_off
 from edcp.hardware import channels_last
@@ -112,23 +110,6 @@ class FusedConvolution(nn.Module):
 
     def _along(self, axis: int, values: Tensor) -> Tensor:
         return values.view([-1 if other == axis else 1 for other in range(self.weight.ndim)])
-
-
-class FusedInstanceNorm(nn.Module):
-    """A `live` layer is still called, and has the quicker kernel only for that call."""
-
-    def __init__(self, layer: InstanceNorm, dtype: torch.dtype, live: bool) -> None:
-        super().__init__()
-        self.layer, self.dtype, self.live = layer, dtype, live
-
-    def forward(self, x: Tensor) -> Tensor:
-        if not self.live:
-            return instance_norm(self.layer, x).to(self.dtype)
-        vars(self.layer)["_apply_instance_norm"] = partial(instance_norm, self.layer)
-        try:
-            return self.layer(x)
-        finally:
-            del self.layer._apply_instance_norm
 
 
 def _finished(out: Tensor, residual: Tensor | None, relu: bool) -> Tensor:
