@@ -10,6 +10,7 @@ from monai import transforms
 from monai.data import ImageReader, MetaTensor
 
 from edcp.networks.importers.bundle.config import components, explained, parsed
+from edcp.networks.importers.bundle.quicker import Quicker
 from edcp.networks.importers.origin import Origin
 
 PREDICTION = "pred"
@@ -62,14 +63,14 @@ class Transforms:
         self.lock = Lock()
 
     def forward(self, array: np.ndarray, meta: dict[str, Any]) -> dict[Any, Any]:
-        with self.lock, explained():
+        with self.lock, explained(), Quicker():
             return self.before.flatten()(self.loader({self.key: "scan"}, Given(array, meta)), start=1)
 
     def back(self, case: dict[Any, Any], logits: torch.Tensor) -> torch.Tensor:
         """The post-processed prediction, on the grid that the loader gave even if the bundle does not lead it there."""
         image = case[self.key]
         case = case | {PREDICTION: MetaTensor(logits).copy_meta_from(image)}
-        with self.lock, explained():
+        with self.lock, explained(), Quicker():
             case = transforms.Compose(self.after)(case)
             if image.applied_operations and not any(isinstance(step, transforms.Invertd) for step in self.after):
                 case = transforms.Invertd(PREDICTION, self.before, self.key)(case)
