@@ -49,16 +49,17 @@ def write_scans(kind, source, folder, numbered):
             nibabel.save(varied(path, *variant), folder / f"{name}.nii.gz")
 
 
-def own_masks(model, scans, out):
+def own_command(model, scans, out, workers=0):
+    """The command of the model's own tool, and the variables that it needs."""
     if (model / "configs").is_dir():
         files = ["--config_file", model / "configs/inference.json", "--meta_file", model / "configs/metadata.json"]
         places = ["--bundle_root", model, "--dataset_dir", scans, "--output_dir", out]
-        return run(sys.executable, "-m", "monai.bundle", "run", *files, *places)
+        return [sys.executable, "-m", "monai.bundle", "run", *files, *places], {}
     trainer, plans, configuration = model.name.split("__")
     folds = [fold.name.removeprefix("fold_") for fold in sorted(model.glob("fold_*"))]
     which = ["-d", model.parent.name, "-tr", trainer, "-p", plans, "-c", configuration, "-f", *folds]
-    alone = ["-device", "cpu", "-npp", "0", "-nps", "0"]
-    return run("nnUNetv2_predict", "-i", scans, "-o", out, *which, *alone, nnUNet_results=str(model.parents[1]))
+    how = ["-device", "cpu", "-npp", str(workers), "-nps", str(workers), "--disable_progress_bar"]
+    return ["nnUNetv2_predict", "-i", scans, "-o", out, *which, *how], {"nnUNet_results": str(model.parents[1])}
 
 
 def run(*command, **variables):
@@ -73,7 +74,8 @@ def main(kind, model, source, work):
     scans, own = work / "imagesTs", work / "own"
     if not own.exists():
         write_scans(kind, source, scans, numbered=not (model / "configs").is_dir())
-        own_masks(model, scans, own)
+        command, variables = own_command(model, scans, own)
+        run(*command, **variables)
     for precision in ("auto", "float32"):
         options = ["--method", "source", "--precision", precision, "--overwrite"]
         trust = ["--trust"] * (model / "configs").is_dir()
