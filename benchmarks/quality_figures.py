@@ -101,9 +101,7 @@ def show_all(judged, tuning):
 
 if __name__ == "__main__":
     tune_process()
-    seeds, part = (
-        [int(word) for word in sys.argv[1:] if word != "--tuning"],
-        "tune" if "--tuning" in sys.argv else "report",
-    )
+    seeds = [int(word) for word in sys.argv[1:] if word != "--tuning"]
+    part = "tune" if "--tuning" in sys.argv else "report"
     judged = [trial for seed in seeds for trial in trials(seed, part, with_odd=True)]
     show_all(judged, judged if part == "tune" else list(trials(seeds[0], "tune", with_odd=False)))

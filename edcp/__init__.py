@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from edcp.errors import InputError as InputError
     from edcp.evaluation.method_check import check_method as check_method
     from edcp.inference.case import as_trained as as_trained
+    from edcp.inference.profile import measure_profile as measure_profile
     from edcp.inference.source import measure_source as measure_source
     from edcp.methods.parts.deform import deform_conv as deform_conv
     from edcp.methods.parts.prompt import DeformablePrompt as DeformablePrompt
@@ -17,6 +18,7 @@ if TYPE_CHECKING:
     from edcp.networks.model_file import save_model as save_model
     from edcp.networks.resunet import ResUNet34 as ResUNet34
     from edcp.preprocessing import Preprocessing as Preprocessing
+    from edcp.quality.calibration import calibrate as calibrate
     from edcp.tasks import Task as Task
     from edcp.tasks import Windows as Windows
 
@@ -34,6 +36,8 @@ _HOMES = {
     "save_model": "networks.model_file",
     "ResUNet34": "networks.resunet",
     "as_trained": "inference.case",
+    "calibrate": "quality.calibration",
+    "measure_profile": "inference.profile",
     "measure_source": "inference.source",
     "Task": "tasks",
     "Windows": "tasks",

@@ -2,4 +2,4 @@
 experiments:
   main:
     orders: [paper, own]
-    show: [dice, gain, distances, harm, detection, timeline, efficiency, figure4]
+    show: [dice, gain, distances, harm, quality, detection, timeline, efficiency, figure4]

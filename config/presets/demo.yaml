@@ -17,7 +17,7 @@ tasks:
         sources: [A, B]
         orders: [paper, mixed, own]
         once: [views, intent, cotta, sar, grata]
-        show: [table1, gain, distances, orders, harm, detection, timeline]
+        show: [table1, gain, distances, orders, harm, quality, detection, timeline]
       cost: {rows: [source, norm-all, tent, cotta, sar, vptta, edcp, edcp-plus], sources: [A], show: [table5]}
       ablation: {rows: [source, ablation, edcp], sources: [A], show: [table4]}
       plus-ablation: {rows: [source, plus-no-statistics, edcp-plus], sources: [A], show: [settings]}

@@ -19,7 +19,7 @@ tasks:
     split: {train: 0.45, tune: 0.2, report: 0.35, max_tune: 20, max_report: 50}
     training: {steps: 250, batch_size: 8}
     experiments:
-      main: {show: [table1, gain, distances, orders, harm, detection, timeline, table5]}
+      main: {show: [table1, gain, distances, orders, harm, quality, detection, timeline, table5]}
       recipes: {rows: [methods], recipes: [plain, strong], orders: [paper, own], show: [recipes, harm]}
       ablation: {rows: [source, ablation, edcp], show: [table4, efficiency]}
       plus-ablation: {rows: [source, plus-parts, edcp-plus], orders: [paper, own], show: [settings, harm]}
@@ -33,7 +33,7 @@ tasks:
     split: &fifteen-patients {train: 7, tune: 3, report: 5}
     training: {steps: 300, batch_size: 12}
     experiments:
-      main: {rows: [methods, for-slices], show: [table2, gain, distances, orders, harm, detection, timeline]}
+      main: {rows: [methods, for-slices], show: [table2, gain, distances, orders, harm, quality, detection, timeline]}
       recipes: {rows: [methods, for-slices], recipes: [plain, strong], orders: [paper, own], show: [recipes, harm]}
       plus-ablation: {rows: [source, plus-parts, edcp-plus], orders: [paper, own], show: [settings, harm]}
       tuned: {rows: [source, norm-volume-tuned], show: [gain]}

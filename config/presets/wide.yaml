@@ -20,7 +20,7 @@ experiments:
   main:
     rows: [source, norm, views, intent, norm-all, tent, cotta, sar, vptta, grata, edcp, edcp-plus, edcp-plus-thorough]
     orders: [paper, own]
-    show: [summary, dice, gain, harm]
+    show: [summary, quality, dice, gain, harm]
   rounds: {rows: [source, edcp-plus], rounds: 5, show: [forgetting]}
   mixed: {rows: [source, edcp-plus], orders: [paper, mixed], show: [orders]}
   parts: {rows: [source, plus-parts, edcp-plus], show: [gain]}

@@ -16,7 +16,7 @@ def import_model(
     out: Annotated[Path, Option(metavar="FILE", help="The model file to write.")],
     source_scans: Annotated[
         Path | None,
-        Option(metavar="DIR", help="A few unlabelled scans of the training site, for a network with no BatchNorm."),
+        Option(metavar="DIR", help="Unlabelled scans of the training site, to adapt and to judge masks by."),
     ] = None,
     overwrite: Annotated[bool, Option("--overwrite", help="Replace the model file that is there.")] = False,
     constructor: model_options.Constructor = None,
@@ -41,9 +41,13 @@ def import_model(
     )
     network = load_model(model, constructor, **options)
     if source_scans:
+        from edcp.inference.profile import measure_profile
         from edcp.inference.source import measure_source
+        from edcp.quality.profile import FEWEST_CASES, carried_profile
         from edcp.segmenting.source_scans import prepared_scans
 
         measure_source(network, prepared_scans(network, source_scans))
+        if not (carried_profile(network) or measure_profile(network, prepared_scans(network, source_scans))):
+            print(f"With {FEWEST_CASES} scans or more, the model would also get a profile to judge its masks by")
     save_model(network, out, training=training_of(model) if is_model_file(model) else None)
     print(f"Wrote {out}, for the regions {', '.join(vars(network)['task'].regions)}")

@@ -14,7 +14,7 @@ from edcp.tasks import Task
 
 View = Literal[
     "dice", "distances", "gain", "orders", "recipes", "forgetting", "harm", "detection", "settings",
-    "efficiency", "rounds", "timeline", "summary",
+    "efficiency", "rounds", "timeline", "summary", "quality",
     "table1", "table2", "table3", "table4", "table5", "figure3", "figure4",
 ]  # fmt: skip
 PAPER_VIEWS = ("table1", "table2", "table3", "table4", "table5", "figure3", "figure4")

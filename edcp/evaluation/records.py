@@ -19,6 +19,8 @@ NUMBER_COLUMNS = (
     "seed", "parameters", "round", "position", "trained", "seconds", "forward_passes", "backward_passes", "shift",
     "new_domain", "penalties",
 )  # fmt: skip
+# What the report reads of a mask's assessment. Older records lack them.
+QUALITY_COLUMNS = ("quality", "review", "entropy")
 
 Record = dict[str, str | float]
 

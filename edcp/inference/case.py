@@ -12,6 +12,7 @@ from edcp.adaptation.adapter import Adapter
 from edcp.inference.mirrors import mirrored
 from edcp.inference.windows import in_windows, windows_of
 from edcp.networks import outputs
+from edcp.quality.assessment import Assessment
 from edcp.tasks import Task
 
 
@@ -26,6 +27,7 @@ class Prediction:
     activation: str
     notes: dict[str, float | bool | str]
     cost: dict[str, float]
+    assessment: Assessment
 
     @cached_property
     def regions(self) -> np.ndarray:
@@ -66,4 +68,4 @@ def predict(adapter: Adapter, images: np.ndarray, task: Task, exact: bool = True
         "backward_passes": adapter.backward_passes - backward,
         "parameters": adapter.parameter_count,
     }
-    return Prediction(logits.numpy(), adapter.activation, dict(adapter.notes), cost)
+    return Prediction(logits.numpy(), adapter.activation, dict(adapter.notes), cost, adapter.assessment)

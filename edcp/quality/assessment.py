@@ -5,20 +5,22 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from statistics import fmean
 
-REVIEW_BELOW = 0.75
+# Of the quality. With no profile or calibration, the estimates of organs run low.
+BAR, ROUGH_BAR = 0.72, 0.6
 
 
 @dataclass(frozen=True)
 class Assessment:
     """`regions` has each region's estimated Dice. `alarms` are reasons for a review whatever that is.
 
-    `doubts` says what counts most against each region that was found.
+    `doubts` says what counts most against each region that was found. A quality under `bar` is marked.
     """
 
     regions: dict[str, float]
     entropy: float = math.nan
     alarms: Sequence[str] = ()
     doubts: dict[str, str] = field(default_factory=dict)
+    bar: float = BAR
 
     @property
     def quality(self) -> float:
@@ -27,7 +29,7 @@ class Assessment:
     @property
     def reasons(self) -> list[str]:
         """An empty mask may be a healthy scan's, so only an alarm marks it."""
-        if self.alarms or not self.doubts or self.quality >= REVIEW_BELOW:
+        if self.alarms or not self.doubts or self.quality >= self.bar:
             return list(self.alarms)
         worst = min(self.regions, key=self.regions.__getitem__)
         return [f"low quality: {self.doubts.get(worst, f'{worst} may have been missed')}"]

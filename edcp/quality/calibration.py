@@ -8,7 +8,7 @@ import numpy as np
 import scipy  # loads its parts on first use
 
 from edcp.errors import InputError
-from edcp.quality.assessment import Assessment
+from edcp.quality.assessment import BAR, Assessment
 
 FEWEST_CASES = 5
 # How firmly the shift and the stretch are held at 0, where the estimates stay as they are.
@@ -27,7 +27,7 @@ class Calibration:
             name: float(_corrected(np.array(assessment.regions[name]), *self.corrections[name]))
             for name in self.corrections.keys() & assessment.doubts.keys()
         }
-        return replace(assessment, regions=assessment.regions | corrected)
+        return replace(assessment, regions=assessment.regions | corrected, bar=BAR if corrected else assessment.bar)
 
 
 def calibrate(assessments: Sequence[Assessment], dice: Sequence[Sequence[float]]) -> Calibration:

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from statistics import fmean
 
-from edcp.quality.assessment import Assessment
+from edcp.quality.assessment import BAR, ROUGH_BAR, Assessment
 from edcp.quality.estimate import FITTED, Finding, Weights, finding
 from edcp.quality.profile import Profile
 from edcp.quality.scene import Scene
@@ -25,7 +25,7 @@ class Evidence:
         self._is_blank, self._is_foreign = scene.is_blank, bool(novelty) and fmean(novelty.values()) > FOREIGN
         self._entropy, self._peaks = totals.entropy, dict(zip(names, totals.peaks, strict=True))
         self.findings: dict[str, Finding] = {}
-        self._missing = []
+        self._missing, self._bar = [], BAR if any(usuals) else ROUGH_BAR
         for name, mask, sureness, usual in zip(names, totals.masks, totals.sureness, usuals, strict=True):
             if sureness or self._peaks[name] > 0.5:
                 self.findings[name] = finding(mask, sureness or self._peaks[name], scene, usual, novelty.get("tones"))
@@ -38,7 +38,7 @@ class Evidence:
         trust = fmean(found.values()) if found else float(not (self._is_blank or self._is_foreign))
         absent = {name: trust * (1 - 2 * peak) * (name not in self._missing) for name, peak in self._peaks.items()}
         doubts = {name: each.doubt(name, weights) for name, each in self.findings.items()}
-        return Assessment(absent | found, self._entropy, tuple(self._alarms()), doubts)
+        return Assessment(absent | found, self._entropy, tuple(self._alarms()), doubts, self._bar)
 
     def _alarms(self) -> Iterator[str]:
         if self._is_blank:

@@ -5,9 +5,10 @@ from typing import Any, Literal, Self
 
 import numpy as np
 from pydantic import ValidationError
-from torch import Tensor
+from torch import Tensor, nn
 
 from edcp.errors import InputError
+from edcp.networks.copying import unwrapped
 from edcp.quality.form import PLACE, PLACE_UNITS, Form
 from edcp.quality.grid import as_planes, averaged, sampled
 from edcp.quality.scene import Scene
@@ -71,9 +72,9 @@ def measured_profile(cases: Iterable[tuple[Tensor, Tensor]]) -> dict[str, Any] |
     return Profile(look=look, regions=tuple(map(_region, zip(*forms, strict=True)))).model_dump()
 
 
-def carried_profile(model: object) -> Profile | None:
+def carried_profile(model: nn.Module) -> Profile | None:
     try:
-        return Profile(**stored) if (stored := getattr(model, "source_profile", None)) else None
+        return Profile(**stored) if (stored := getattr(unwrapped(model), "source_profile", None)) else None
     except ValidationError as error:
         raise InputError(f"the model's profile is damaged, or needs a newer edcp: {error}") from error
 

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from edcp.evaluation.experiments import Benchmark
 from edcp.files import write_text
-from edcp.report import accuracy, behaviour, figures, files, headline, latex, notes
+from edcp.report import accuracy, behaviour, figures, files, headline, latex, notes, quality
 from edcp.report.detection import detection
 from edcp.report.files import Exhibit, Results, exhibits, pools, summaries
 from edcp.report.overview import overview
@@ -50,6 +50,10 @@ def write_report(
     for exhibit, members in summaries(benchmarks).items():
         found = [by_task[task][experiment] for task, experiment in members]
         opening[exhibit] = finished(summary(exhibit.view, found), found)
+    if judged := [by_task[task][experiment] for task, experiment in files.judged(benchmarks)]:
+        opening[files.QUALITY_TABLE] = quality.table(judged)
+        with house_style():
+            opening[files.QUALITY_PLOT] = picture(quality.plot(judged))
     synthetic = [note for note in table.notes if note.startswith(notes.SYNTHETIC[:-1])]
     sections = [Section(files.SUMMARY, synthetic, [], opening)]
     for task, pool in pools(benchmarks).items():

@@ -11,8 +11,8 @@ from edcp.evaluation.experiments import PAPER_VIEWS, Benchmark
 from edcp.settings import Settings
 
 PAGE, DOCUMENT, METRICS, COURSE = "report.html", "report.tex", "metrics.json", "stream.csv"
-FIGURE_VIEWS = ("rounds", "figure3", "timeline")
-SUMMARY = "summary"
+FIGURE_VIEWS = ("rounds", "figure3", "timeline", "quality-plot")
+SUMMARY, QUALITY = "summary", "quality"
 TABLE_FORMATS = ("csv", "md", "tex")
 FIGURE_FORMATS = ("png", "pdf", "svg", "tex")
 EXAMPLE_FILES = tuple(f"figure4.{suffix}" for suffix in FIGURE_FORMATS)
@@ -47,6 +47,7 @@ class Exhibit(NamedTuple):
 
 
 OVERVIEW = Exhibit(SUMMARY, "", "overview")
+QUALITY_TABLE, QUALITY_PLOT = Exhibit(SUMMARY, "", QUALITY), Exhibit(SUMMARY, "", "quality-plot")
 
 
 def pools(benchmarks: list[Benchmark]) -> dict[str, list[Benchmark]]:
@@ -60,7 +61,9 @@ def pools(benchmarks: list[Benchmark]) -> dict[str, list[Benchmark]]:
 def exhibits(benchmark: Benchmark) -> Iterator[Exhibit]:
     for name, experiment in benchmark.experiments.items():
         yield from (
-            Exhibit(benchmark.task_name, name, view) for view in experiment.show if view not in ("figure4", SUMMARY)
+            Exhibit(benchmark.task_name, name, view)
+            for view in experiment.show
+            if view not in ("figure4", SUMMARY, QUALITY)
         )
     if benchmark.sweeps():
         yield Exhibit(benchmark.task_name, "", "sweep")
@@ -83,8 +86,18 @@ def summaries(benchmarks: list[Benchmark]) -> dict[Exhibit, list[tuple[str, str]
     return found
 
 
+def judged(benchmarks: list[Benchmark]) -> list[tuple[str, str]]:
+    """The tasks that go into the table and the plot of quality, each with its first experiment that shows them."""
+    asking = {
+        task: [name for name, experiment in first.experiments.items() if QUALITY in experiment.show]
+        for task, (first, *_) in pools(benchmarks).items()
+    }
+    return [(task, names[0]) for task, names in asking.items() if names]
+
+
 def report_files(benchmarks: list[Benchmark]) -> list[str]:
     """All that `write_report` writes, relative to its folder."""
     of_tasks = (exhibit for benchmark, *_ in pools(benchmarks).values() for exhibit in exhibits(benchmark))
-    shown = [OVERVIEW, *summaries(benchmarks), *of_tasks]
+    of_quality = [QUALITY_TABLE, QUALITY_PLOT] if judged(benchmarks) else []
+    shown = [OVERVIEW, *summaries(benchmarks), *of_quality, *of_tasks]
     return [PAGE, DOCUMENT, METRICS, COURSE, *(file for exhibit in shown for file in exhibit.files)]

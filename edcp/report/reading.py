@@ -11,7 +11,7 @@ from pandas.api.types import union_categoricals
 
 from edcp.cells import from_cell
 from edcp.errors import InputError
-from edcp.evaluation.records import COST_VERSION, METRICS, TEXT_COLUMNS, columns, require_version
+from edcp.evaluation.records import COST_VERSION, METRICS, QUALITY_COLUMNS, TEXT_COLUMNS, columns, require_version
 
 UNUSED = {"method", "order", "split", "case", "forward_passes", "backward_passes"}
 
@@ -35,7 +35,7 @@ def joined(frames: list[pd.DataFrame]) -> pd.DataFrame:
 
 
 def read_record(path: Path, regions: list[str]) -> pd.DataFrame:
-    wanted = [column for column in columns(regions) if column not in UNUSED]
+    wanted = [column for column in columns(regions, QUALITY_COLUMNS) if column not in UNUSED]
     try:
         cases = pd.read_csv(
             path,
@@ -43,12 +43,13 @@ def read_record(path: Path, regions: list[str]) -> pd.DataFrame:
             # Read as a category, patient 007 would become the number 7.
             dtype={column: str if column in TEXT_COLUMNS else float for column in wanted[1:]},
             keep_default_na=False,
-            na_values={"shift": ["nan"]},
+            na_values={column: ["nan"] for column in ("shift", *QUALITY_COLUMNS)},
         )
     except ValueError as error:
         raise InputError(f"{path} is not a whole record of a run: {error}") from error
     for version in cases["version"].unique() if "version" in cases else ():
         require_version(version, path)
+    cases = cases.assign(**{column: np.nan for column in QUALITY_COLUMNS if column not in cases})
     if missing := [column for column in wanted if column not in cases]:
         raise InputError(f"{path} has no column {missing[0]!r}")
     scores = cases[[f"{metric}_{region}" for region in regions for metric in METRICS]]

@@ -1,7 +1,7 @@
 """The steps that one input goes through on each side of the network."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import NamedTuple
 
@@ -19,6 +19,7 @@ from edcp.inference.preparation import Preparer
 from edcp.segmenting.extras import Extras
 from edcp.segmenting.folder import Job, OutputFolder
 from edcp.segmenting.inputs import fingerprint
+from edcp.segmenting.judging import with_disc_check
 from edcp.segmenting.ledger import Entry
 from edcp.segmenting.left_out import LeftOut
 from edcp.segmenting.measures import region_sizes
@@ -79,17 +80,20 @@ class Steps:
             write_mask(labels, scan, partial)
         if earlier != path:
             earlier.unlink(missing_ok=True)
+        sizes = region_sizes(labels, scan, self.task)
+        assessment = with_disc_check(prediction.assessment, sizes)
         row = {
             "input": str(job.item.path),
             **({"series": job.item.series.uid} if job.item.series and job.item.series.uid else {}),
             "mask": path.relative_to(self.folder.path).as_posix(),
-            **region_sizes(labels, scan, self.task),
+            **sizes,
             **prediction.notes,
+            **assessment.notes,
             "crop": "" if box_sides(box).prod() == labels.size else _describe(box),
             **self.provenance,
         }
         entry = replace(job.entry, digests={"mask": file_digest(path)}, row=row, mask_fingerprint=fingerprint([path]))
-        entry.maps = self.folder.maps
+        entry.maps, entry.assessment = self.folder.maps, asdict(assessment)
         maps = _named_for(job.item.path, loaded.restore.probabilities, prediction.logits)
         for region, values in zip(entry.maps, maps, strict=False):
             with self.folder.writing(entry, map_kind(region), mask_suffix(scan)) as partial:

@@ -2,7 +2,7 @@
 
 import json
 import sqlite3
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
@@ -48,6 +48,7 @@ class Entry:
     mask_fingerprint: list[int] = field(default_factory=list)
     pending: bool = False
     maps: list[str] = field(default_factory=list)
+    assessment: dict[str, Any] = field(default_factory=dict)  # as it was before any calibration
 
 
 class Ledger:
@@ -100,6 +101,12 @@ class Ledger:
             )
             if overwriting:
                 database.execute("INSERT OR IGNORE INTO overwriting VALUES (?)", [overwriting])
+
+    def revise(self, revised: Callable[[], Iterable[Entry]]) -> None:
+        """Replace entries by those that `revised` gives. No other part changes any while it reads them."""
+        with self._changing() as database:
+            rows = [(entry, key) for key, entry in map(_columns, revised())]
+            database.executemany("UPDATE entries SET entry = ? WHERE key = ?", rows)
 
     def is_overwriting(self, call: str) -> bool:
         return bool(self._database.execute("SELECT 1 FROM overwriting WHERE call = ?", [call]).fetchone())

@@ -21,6 +21,7 @@ from edcp.segmenting.cases import Located, Steps
 from edcp.segmenting.extras import Extras
 from edcp.segmenting.finder import Finder, Framing
 from edcp.segmenting.folder import Job, OutputFolder
+from edcp.segmenting.judging import recalibrate
 from edcp.segmenting.left_out import LeftOut
 from edcp.segmenting.locks import admitted, turn_in
 from edcp.segmenting.plan import inputs_of, plan
@@ -79,6 +80,7 @@ def segment(model_path: Path, inputs: Sequence[Path], out: Path, options: Option
             # Left to the garbage collector after a failure, joining its threads can deadlock.
             with closing(_locate(jobs, steps, finder_for(task, adapter, options.framing))) as located:
                 segmented = _stream(adapter, located, steps, state, options.exact)
+            recalibrate(folder.ledger, made_by)
         if not part.is_whole:
             finished = {entry.key for entry in folder.ledger if entry.row and not entry.pending}
             count = sum(item.key in finished for item in items)

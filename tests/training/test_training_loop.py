@@ -58,6 +58,10 @@ def test_training_learns_to_find_the_disc_of_an_unseen_eye(train, store, tmp_pat
     found, disc = model(torch.from_numpy(store.images(name)))[:, 0].detach().numpy() > 0, store.labels(name) > 0
     assert 2 * (found & disc).sum() / (found.sum() + disc.sum()) > 0.8
     assert [path.stem for path in tmp_path.iterdir()] == ["model"] and torch.equal(torch.get_rng_state(), random)
+    adapter = edcp.adapt(model, "source")
+    adapter.learn(images := torch.from_numpy(store.images(name)))
+    adapter.assess(images, torch.full((1, 3, 24, 24), -9.0))
+    assert "every training scan had it: disc" in adapter.notes["review_reason"]
 
 
 @pytest.mark.parametrize("settings", [{}, {"optimiser": "sgd", "recipe": "strong"}], ids=str)
