@@ -9,6 +9,7 @@ from pathlib import Path
 
 import numpy as np
 import torch
+from odd_scans import healthy
 
 import edcp
 from edcp.datasets.manifests.splits import read_split
@@ -39,20 +40,6 @@ def cases(task, domain, part="report", inside=True):
             for name in store.names
             if (name in listed) == inside
         ]
-
-
-def healthy(images, labels):
-    """The hemisphere with less tumour beside its mirror image, scaled anew, without the slices that tumour reaches."""
-    half = images.shape[-1] // 2
-    if labels[..., :half].count_nonzero() > labels[..., half:].count_nonzero():
-        images, labels = images.flip(-1), labels.flip(-1)
-    kept = images[..., :half][labels[..., :half].flatten(1).amax(1) == 0]
-    brain = torch.cat([kept, kept.flip(-1)], -1)
-    return (
-        (brain - brain.mean()) / brain.std()
-        if brain.min() < 0
-        else (brain / brain[brain > 0].quantile(0.995)).clamp(0, 1)
-    )
 
 
 def false_findings(kind):
