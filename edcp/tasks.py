@@ -1,6 +1,7 @@
 """A task is data: what to segment, from what input, with which network."""
 
 import re
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Annotated, Literal, Self
 
@@ -162,6 +163,16 @@ TASKS = {
         preprocessing=Preprocessing(layout="volume", channels=1, size=(144, 144, 144), crop="labels", clip_top=0.02),
     ),
 }
+
+
+def plain_names(names: Sequence[str]) -> list[str]:
+    """Another tool's names for regions or channels, as a task takes them. Names that clash get their position."""
+    plain = [" ".join(re.sub(r"[^\w.-]", " ", name).split())[:36].strip(" .-") for name in names]
+    folded = [name.casefold() for name in plain]
+    return [
+        name if name and folded.count(name.casefold()) == 1 else f"{name} {index}".strip()
+        for index, name in enumerate(plain)
+    ]
 
 
 def load_task(name: str | Path) -> Task:

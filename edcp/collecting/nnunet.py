@@ -12,7 +12,7 @@ from edcp.errors import InputError, blamed_on
 from edcp.imaging.read import PICTURE_SUFFIXES
 from edcp.segmenting.inputs import absolute, find_inputs
 from edcp.segmenting.left_out import LeftOut
-from edcp.tasks import Task
+from edcp.tasks import Task, plain_names
 
 DESCRIPTION = "dataset.json"
 PARTS = {"Tr": "train", "Ts": "test"}
@@ -21,8 +21,6 @@ PICTURE_SIZE, VOLUME_SIZE = [256, 256], [128, 128, 128]
 
 class RawDataset:
     def __init__(self, folder: Path) -> None:
-        from edcp.networks.importers.origin import plain_names
-
         self.folder = absolute(folder)
         with blamed_on(folder / DESCRIPTION):
             self.stated = json.loads((folder / DESCRIPTION).read_bytes())

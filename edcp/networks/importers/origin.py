@@ -1,7 +1,6 @@
 """What the importers share: the user's choices, and what a model keeps of where it came from."""
 
 import pkgutil
-import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, fields
 from typing import Any, Literal, Self
@@ -67,13 +66,3 @@ def construct(constructor: Constructor) -> nn.Module:
     if not isinstance(model, nn.Module):
         raise InputError(f"the constructor {constructor!r} returns a {type(model).__name__}, not a torch module")
     return model
-
-
-def plain_names(names: Sequence[str]) -> list[str]:
-    """Another tool's names for regions or channels, as a task takes them. Names that clash get their position."""
-    plain = [" ".join(re.sub(r"[^\w.-]", " ", name).split())[:36].strip(" .-") for name in names]
-    folded = [name.casefold() for name in plain]
-    return [
-        name if name and folded.count(name.casefold()) == 1 else f"{name} {index}".strip()
-        for index, name in enumerate(plain)
-    ]

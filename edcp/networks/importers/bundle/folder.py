@@ -13,10 +13,10 @@ from edcp.errors import blamed_on
 from edcp.networks.described import described
 from edcp.networks.importers.bundle.config import build, components, origin_of, require_trust
 from edcp.networks.importers.bundle.transforms import Transforms
-from edcp.networks.importers.origin import Choices, plain_names
+from edcp.networks.importers.origin import Choices
 from edcp.networks.importers.weights import fill, find_weights, read_checkpoint
 from edcp.preprocessing import Preprocessing
-from edcp.tasks import Task, Windows
+from edcp.tasks import Task, Windows, plain_names
 
 
 def read(folder: Path, choices: Choices) -> nn.Module:

@@ -14,9 +14,9 @@ from nnunetv2.utilities.plans_handling.plans_handler import PlansManager
 from torch import nn
 
 from edcp.networks.ensemble import Ensemble
-from edcp.networks.importers.origin import Choices, Origin, plain_names
+from edcp.networks.importers.origin import Choices, Origin
 from edcp.preprocessing import Preprocessing
-from edcp.tasks import Task, Windows
+from edcp.tasks import Task, Windows, plain_names
 
 # Whether each reader turns a volume to RAS. All of them then reverse its axes.
 READERS = {
