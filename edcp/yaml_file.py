@@ -24,5 +24,5 @@ def write_yaml(values: dict[str, Any], path: Path) -> None:
 
     writer = YAML()
     writer.default_flow_style = None
-    with written_whole(path) as partial:
-        writer.dump(values, partial)
+    with written_whole(path) as partial, partial.open("w", encoding="utf-8") as file:
+        writer.dump(values, file)

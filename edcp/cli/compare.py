@@ -16,6 +16,7 @@ from edcp.errors import InputError
 CONTROLS = ("background", "views")
 
 
+@model_options.opens_a_model
 def compare(
     model: model_options.Model,
     cases: Annotated[Path, Argument(metavar="CASES", help="A manifest, or a folder of scans and their masks.")],
@@ -32,13 +33,7 @@ def compare(
     encoding: EncodingOption = None,
     framing: stream_options.Framing = "auto",
     overwrite: Annotated[bool, Option("--overwrite", help="Replace an earlier comparison.")] = False,
-    constructor: model_options.Constructor = None,
-    task: model_options.TaskName = None,
-    trust: model_options.Trust = False,
-    folds: model_options.Folds = None,
-    checkpoint: model_options.Checkpoint = None,
-    no_mirroring: model_options.NoMirroring = False,
-    no_postprocessing: model_options.NoPostprocessing = False,
+    opening: model_options.Opening = model_options.AS_SAVED,
     seed: stream_options.Seed = 0,
     device: stream_options.Device = None,
     precision: stream_options.Precision = "auto",
@@ -51,12 +46,20 @@ def compare(
         from edcp.comparing import run
 
     process.tune_process()
-    loading = model_options.loading_options(
-        constructor, task, trust, folds, checkpoint, no_mirroring, no_postprocessing
-    )
+    loading = opening.keywords()
     entrants = {name: run.Entrant(*entrant) for name, entrant in wanted.items()}
     options = run.Options(
-        entrants, references, domain, encoding, framing, overwrite, constructor, seed, device, precision, loading
+        entrants,
+        references,
+        domain,
+        encoding,
+        framing,
+        overwrite,
+        opening.constructor,
+        seed,
+        device,
+        precision,
+        loading,
     )
     outcome = run.compare(model, cases, out, options)
     print(outcome.text)

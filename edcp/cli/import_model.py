@@ -11,6 +11,7 @@ from edcp.errors import InputError
 from edcp.networks.recognise import is_model_file
 
 
+@model_options.opens_a_model
 def import_model(
     model: model_options.Model,
     out: Annotated[Path, Option(metavar="FILE", help="The model file to write.")],
@@ -19,13 +20,7 @@ def import_model(
         Option(metavar="DIR", help="Unlabelled scans of the training site, to adapt and to judge masks by."),
     ] = None,
     overwrite: Annotated[bool, Option("--overwrite", help="Replace the model file that is there.")] = False,
-    constructor: model_options.Constructor = None,
-    task: model_options.TaskName = None,
-    trust: model_options.Trust = False,
-    folds: model_options.Folds = None,
-    checkpoint: model_options.Checkpoint = None,
-    no_mirroring: model_options.NoMirroring = False,
-    no_postprocessing: model_options.NoPostprocessing = False,
+    opening: model_options.Opening = model_options.AS_SAVED,
 ) -> None:
     """Write one model file that needs none of the model's own files."""
     if out.exists() and not overwrite:
@@ -36,10 +31,7 @@ def import_model(
 
     if out.exists() and not is_model_file(out):
         raise InputError(f"{out} is not a model file of edcp, so it is not replaced; choose another name")
-    options = model_options.loading_options(
-        constructor, task, trust, folds, checkpoint, no_mirroring, no_postprocessing
-    )
-    network = load_model(model, constructor, **options)
+    network = load_model(model, opening.constructor, **opening.keywords())
     if source_scans:
         from edcp.inference.profile import measure_profile
         from edcp.inference.source import measure_source

@@ -12,6 +12,7 @@ from edcp.cli import model_options, stream_options
 from edcp.cli.check import EncodingOption
 
 
+@model_options.opens_a_model
 def segment(
     model: model_options.Model,
     inputs: Annotated[list[Path], Argument(metavar="INPUT...", help="Pictures, NIfTI, DICOM, or folders of them.")],
@@ -38,13 +39,7 @@ def segment(
     framing: stream_options.Framing = "auto",
     overwrite: Annotated[bool, Option("--overwrite", help="Segment again what is done, replacing its files.")] = False,
     part: Annotated[str, Option(metavar="I/N", help="Take the Ith of N shares; parts may run at once.")] = "1/1",
-    constructor: model_options.Constructor = None,
-    task: model_options.TaskName = None,
-    trust: model_options.Trust = False,
-    folds: model_options.Folds = None,
-    checkpoint: model_options.Checkpoint = None,
-    no_mirroring: model_options.NoMirroring = False,
-    no_postprocessing: model_options.NoPostprocessing = False,
+    opening: model_options.Opening = model_options.AS_SAVED,
     seed: stream_options.Seed = 0,
     device: stream_options.Device = None,
     precision: stream_options.Precision = "auto",
@@ -65,28 +60,25 @@ def segment(
         from edcp.segmenting import run
 
     process.tune_process()
-    loading = model_options.loading_options(
-        constructor, task, trust, folds, checkpoint, no_mirroring, no_postprocessing
-    )
     options = run.Options(
-        method,
-        state,
-        overlays,
-        references,
-        encoding,
-        framing,
-        overwrite,
-        constructor,
-        seed,
-        device,
-        precision,
-        method_options,
-        loading,
-        review=review,
-        exact=exact,
+        method=method,
+        method_options=method_options,
+        state=state,
+        overlays=overlays,
         probabilities=probabilities,
         dicom_seg=dicom_seg,
+        review=review,
+        references=references,
+        encoding=encoding,
+        framing=framing,
+        overwrite=overwrite,
+        seed=seed,
+        device=device,
+        precision=precision,
+        exact=exact,
         part=share,
+        constructor=opening.constructor,
+        loading=opening.keywords(),
     )
     outcome = run.segment(model, inputs, out, options)
     print(f"{outcome.segmented} segmented, {outcome.already_done} already done, {len(outcome.problems)} skipped: {out}")

@@ -24,12 +24,15 @@ class RawDataset:
         self.folder = absolute(folder)
         with blamed_on(folder / DESCRIPTION):
             self.stated = json.loads((folder / DESCRIPTION).read_bytes())
-            channels = self.stated.get("channel_names") or self.stated.get("modality")
-            if not (isinstance(channels, dict) and isinstance(self.stated.get("labels"), dict)):
-                raise ValueError("nnU-Net's description needs channel_names and labels")
+        try:
+            channels = self.stated.get("channel_names") or self.stated["modality"]
             self.channels = plain_names([channels[index] for index in sorted(channels, key=int)])
             regions = _regions(self.stated["labels"])
             self.regions = dict(zip(plain_names(list(regions)), regions.values(), strict=True))
+        except (AttributeError, LookupError, OverflowError, TypeError, ValueError) as error:
+            raise InputError(
+                f"{folder / DESCRIPTION}: channel_names must give each number a name, and labels each name its numbers"
+            ) from error
 
     @staticmethod
     def is_in(folder: Path) -> bool:
