@@ -11,6 +11,7 @@ theme:
 extra_css: [docs/site.css]
 
 validation:
+  omitted_files: warn
   anchors: warn
   absolute_links: warn
   unrecognized_links: warn
@@ -39,13 +40,13 @@ nav:
   - Start: README.md
   - Segment your scans:
       - docs/segment.md
+      - docs/models.md
+      - docs/compare.md
       - docs/quality.md
       - docs/review.md
-      - docs/compare.md
       - docs/drishti.md
-      - docs/models.md
       - docs/disc-finder.md
-  - Prepare your data:
+  - Prepare data and train:
       - docs/manifest.md
       - docs/formats.md
       - docs/dicom.md
@@ -57,10 +58,9 @@ nav:
       - docs/edcp-plus.md
   - Run a benchmark:
       - docs/pipeline.md
-      - config/README.md
       - docs/own-method.md
-      - docs/datasets.md
       - docs/own-networks.md
+      - docs/datasets.md
       - docs/report.md
       - docs/cluster.md
       - docs/dvc.md
@@ -69,6 +69,7 @@ nav:
       - docs/results.md
       - docs/speed.md
   - Look up:
+      - config/README.md
       - docs/api.md
       - CHANGELOG.md
   - Work on edcp:
