@@ -55,11 +55,12 @@ def rows_of_folders(given: Sequence[Path], hints: Hints, task: Task | None, left
     scans = [Named(item, base) for item in items]
     stated = [word for text in hints.words for word in without_roles(chunks_of(text))]
     if not (pairs := find_owners(masks, scans, stated, left_out) if masks and scans else []):
-        raise InputError(
+        refusal = (
             f"none of the {len(scans)} scans pairs with any of the {len(masks)} masks in {', '.join(map(str, given))}. "
             "A mask's name or folder must hold its scan's name. Say which files are masks with --masks FOLDER, "
             "--mask-word WORD or --region NAME=WORD"
         )
+        raise InputError("\n".join([refusal, *left_out.overview()]))
     found: dict[Named, dict[str, list[Path]]] = defaultdict(lambda: defaultdict(list))
     for pair, column in zip(pairs, columns := mask_columns(pairs, hints.regions, regions), strict=True):
         for scan in pair.scans:

@@ -9,7 +9,8 @@ from pathlib import Path
 from edcp.collecting.folders import Hints, rows_of_folders
 from edcp.collecting.nnunet import DESCRIPTION, RawDataset
 from edcp.collecting.rows import Row, with_patients, write_rows
-from edcp.datasets.manifests.manifest import ONE_SITE, domain_problem
+from edcp.datasets.manifests.manifest import ONE_SITE
+from edcp.datasets.manifests.row_problems import domain_problem
 from edcp.errors import InputError
 from edcp.segmenting.left_out import LeftOut
 from edcp.tasks import Task

@@ -5,8 +5,9 @@ from dataclasses import replace
 from fnmatch import fnmatchcase
 from pathlib import Path
 
-from edcp.datasets.check import check_manifest, inspect
+from edcp.datasets.check import check_manifest
 from edcp.datasets.gather import root_of
+from edcp.datasets.inspection import inspect
 from edcp.datasets.listing import Listing
 from edcp.datasets.manifests.duplicates import duplicate_problems, with_twins_joined
 from edcp.datasets.manifests.manifest import Case, identified, parse_manifest, refuse, write_manifest

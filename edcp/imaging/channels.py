@@ -70,7 +70,7 @@ def stacked(scans: Sequence[Scan], paths: Sequence[Path]) -> Scan:
     channels: list[np.ndarray] = []
     patients = {(scan.slice_of or scan).patient: path for scan, path in zip(scans, paths, strict=True)}
     if len(apart := [path for patient, path in patients.items() if patient]) > 1:
-        raise InputError(f"{apart[1]}: has another PatientID than {apart[0]}, so they are no channels of one case")
+        raise InputError(f"{apart[1]}: has another PatientID than {apart[0]}; if both are of one case, make them agree")
     for scan, path in zip(scans, paths, strict=True):
         with blamed_on(path):
             require_within_limit((*scan.shape, len(scans)))

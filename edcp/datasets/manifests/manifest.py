@@ -9,15 +9,14 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from edcp.datasets.manifests.images import FURTHER_CHANNEL, read_image_table, with_siblings
-from edcp.datasets.manifests.mask_columns import Mask, RegionFiles, files_of, region_columns
+from edcp.datasets.manifests.mask_columns import Mask, RegionFiles, files_of
 from edcp.datasets.manifests.patients import as_number, first_of_each_group, identifiers, patient_problems, spelling
+from edcp.datasets.manifests.row_problems import row_problem
 from edcp.datasets.manifests.table import cell_path, mask_of
 from edcp.errors import InputError
 from edcp.files import written_whole
 
 ONE_SITE = "site"  # the domain of a manifest that has no such column
-# A domain names files and folders, on every system.
-DOMAIN = re.compile(r'\w[^\x00-\x1f/\\:*?"<>|{}]{0,63}')
 FORMULA = r"'*[=+\-@]"
 
 
@@ -63,7 +62,7 @@ def parse_manifest(path: Path, channel_names: Sequence[str] | None = None) -> tu
     for (line, cells), known_as in zip(rows, identifiers([row for _, row in rows]), strict=True):
         row = {column: re.sub(f"^'(?={FORMULA})", "", cell) for column, cell in cells.items()}
         row.setdefault("domain", ONE_SITE)
-        if problem := _row_problem(row, images):
+        if problem := row_problem(row, images):
             problems.append(f"{path}, line {line}: {problem}")
             continue
         image, *channels = (cell_path(row[column], path.parent) for column in images if row.get(column))
@@ -149,24 +148,6 @@ def _unique_names(cases: list[Case]) -> list[str]:
             name = f"{wanted}-{repeats[wanted] + 1}"
         names[name] = None
     return list(names)
-
-
-def _row_problem(row: dict[str, str], images: list[str]) -> str | None:
-    """A region may lack its file here, since not every task needs it."""
-    required = [*images, *([column for column in region_columns(list(row)) if row[column]] or ["mask"]), "domain"]
-    if empty := [column for column in required if not row.get(column) and not column.startswith(FURTHER_CHANNEL)]:
-        return f"no {' or '.join(empty)}"
-    if row[""]:
-        return "more cells than the header has columns; put quotes round a value that holds the separator"
-    if any(re.search(r"[\x00\r\n]", row.get(column, "")) for column in (*required, "patient")):
-        return "a value holds a line break or a null character; is a closing quote missing?"
-    return domain_problem(row["domain"])
-
-
-def domain_problem(domain: str) -> str | None:
-    if DOMAIN.fullmatch(domain):
-        return None
-    return f'domain {domain!r} must start with a letter or digit, have at most 64, and none of /\\:*?"<>|{{}}'
 
 
 def _seen_from(folder: Path, file: Path) -> str:
