@@ -10,6 +10,7 @@ from edcp.quality.profile import Region
 from edcp.quality.scene import Scene
 
 FORM_TOLERANCE = 0.3
+LEAST_WANDERING = 0.07  # an organ's; one that keeps its place better was centred by its labels, and is no easier
 
 
 class Weights(NamedTuple):
@@ -21,9 +22,9 @@ class Weights(NamedTuple):
 
 
 FITTED = Weights(
-    base=0.44,
-    weight={"sureness": 0.89, "fragility": -0.36, "oddness": -1.15, "wandering": -0.72, "tones": -0.07},
-    typical={"sureness": 2.2, "fragility": -2.15, "oddness": 0.59, "wandering": -2.12, "tones": 0.72},
+    base=0.38,
+    weight={"sureness": 0.79, "fragility": -0.41, "oddness": -1.21, "wandering": -0.79, "tones": -0.05},
+    typical={"sureness": 2.18, "fragility": -2.11, "oddness": 0.59, "wandering": -2.25, "tones": 0.72},
 )
 
 
@@ -57,7 +58,7 @@ def finding(mask: np.ndarray, sureness: float, scene: Scene, usual: Region | Non
     if tones is not None:
         signs["tones"] = math.log1p(tones)
     if usual:
-        signs["wandering"] = math.log(math.hypot(*usual.wandering) + 0.03)
+        signs["wandering"] = math.log(max(math.hypot(*usual.wandering), LEAST_WANDERING))
     if not (usual and form):
         return Finding(signs)
     scores = usual.squared_scores(form.traits(scene), FORM_TOLERANCE)

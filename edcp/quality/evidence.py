@@ -10,8 +10,10 @@ from edcp.quality.scene import Scene
 from edcp.quality.tally import Totals
 
 LOOK_TOLERANCE, LOOK_POOLING = 0.1, 0.3
-# The mean squared z-score of a scan's look. About 1 in 100 good masks is of a scan above it.
+# The mean squared z-score of a scan's look. Few good masks are of a scan above it.
 FOREIGN = 6
+# A network that never saw a scan without the lesion is as likely to have missed it as to be right.
+UNTAUGHT_ABSENCE = 0.5
 
 
 class Evidence:
@@ -23,20 +25,24 @@ class Evidence:
         usuals = profile.regions if profile and len(profile.regions) == count else [None] * count
         novelty = _novelty(scene, profile) if profile else {}
         self._is_blank, self._is_foreign = scene.is_blank, bool(novelty) and fmean(novelty.values()) > FOREIGN
-        self._entropy, self._peaks = totals.entropy, dict(zip(names, totals.peaks, strict=True))
+        self._entropy = totals.entropy
         self.findings: dict[str, Finding] = {}
         self._missing, self._bar = [], BAR if any(usuals) else ROUGH_BAR
-        for name, mask, sureness, usual in zip(names, totals.masks, totals.sureness, usuals, strict=True):
-            if sureness or self._peaks[name] > 0.5:
-                self.findings[name] = finding(mask, sureness or self._peaks[name], scene, usual, novelty.get("tones"))
+        self._absences = dict.fromkeys(names, 0.0)
+        regions = zip(names, totals.masks, totals.sureness, totals.peaks, usuals, strict=True)
+        for name, mask, sureness, peak, usual in regions:
+            if sureness or peak > 0.5:
+                self.findings[name] = finding(mask, sureness or peak, scene, usual, novelty.get("tones"))
             elif usual and usual.is_expected:
                 self._missing.append(name)
+            else:
+                self._absences[name] = (1 - 2 * peak) * (UNTAUGHT_ABSENCE if usual and usual.share == 1 else 1)
 
     def assessment(self, weights: Weights = FITTED) -> Assessment:
         found = {name: 0.0 if self._is_blank else each.dice(weights) for name, each in self.findings.items()}
-        # An absence is trusted no more than what was found beside it, and less the nearer the network came to a find.
+        # An absence is trusted no more than what was found beside it.
         trust = fmean(found.values()) if found else float(not (self._is_blank or self._is_foreign))
-        absent = {name: trust * (1 - 2 * peak) * (name not in self._missing) for name, peak in self._peaks.items()}
+        absent = {name: trust * quality for name, quality in self._absences.items()}
         doubts = {name: each.doubt(name, weights) for name, each in self.findings.items()}
         return Assessment(absent | found, self._entropy, tuple(self._alarms()), doubts, self._bar)
 

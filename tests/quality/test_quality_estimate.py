@@ -41,9 +41,9 @@ def test_a_blank_scan_is_marked_whatever_was_found(images, mask):
 
 
 def test_an_empty_mask_is_marked_only_for_an_organ_or_a_foreign_scan():
-    for known in (None, LESION):
+    for known, quality in [(None, 1), (LESION, 0.5)]:
         healthy = assessed(picture(EMPTY), EMPTY, known)
-        assert healthy.quality > 0.95 and not healthy.reasons
+        assert healthy.quality == pytest.approx(quality, abs=0.02) and not healthy.reasons
     near_miss = assessed(picture(EMPTY), EMPTY, LESION, margin=0.2)
     assert near_miss.quality < 0.2 and not near_miss.reasons
     missing = assessed(PICTURE, EMPTY, ORGAN)
