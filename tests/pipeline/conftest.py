@@ -139,7 +139,7 @@ def programs(request, tmp_path, monkeypatch):
     run, programs = Project(tmp_path).run, tmp_path / "venv/bin"
     run(sys.executable, "-m", "venv", "--without-pip", programs.parent)  # whose old setuptools would hide ours
     next(programs.parent.glob("lib/*/site-packages")).joinpath("borrowed.pth").write_text(sysconfig.get_path("purelib"))
-    address = f"git+{TEMPLATE.as_uri()}"
+    address = f"git+{TEMPLATE.as_uri()}".replace("///", "//localhost/")  # older pips ask a git address for a host
     if request.param == "wheel":
         run(sys.executable, "-m", "build", "--no-isolation", "--outdir", tmp_path / "dist", TEMPLATE)
         address = next(tmp_path.glob("dist/*.whl")).as_uri()
