@@ -26,15 +26,16 @@ class Row(NamedTuple):
     scans: str
     count: int
     network: str
+    first: int = 0
 
 
 ROWS = {
     "cardiac": Row("cardiac", 100, "small 2D"),
-    "cardiac-wide": Row("cardiac", 20, "full-width 2D"),
-    "abdomen": Row("abdomen", 3, "small 3D"),
-    "abdomen-wide": Row("abdomen", 2, "full-width 3D"),
-    "brats": Row("BraTS", 3, "small 3D"),
-    "brats-wide": Row("BraTS", 2, "full-width 3D"),
+    "cardiac-wide": Row("cardiac", 15, "full-width 2D"),
+    "abdomen": Row("abdomen", 1, "small 3D", 1),
+    "abdomen-wide": Row("abdomen", 1, "full-width 3D", 2),
+    "brats": Row("BraTS", 2, "small 3D"),
+    "brats-wide": Row("BraTS", 2, "full-width 3D", 2),
     "large": Row("abdomen", 1, "small 3D, 20 classes"),
     "bundle": Row("cardiac", 50, "small 3D bundle"),
     "bundle-ct": Row("abdomen", 3, "untrained 3D bundle"),
@@ -88,7 +89,7 @@ class Benchmark:
             "cardiac": lambda: inputs.listed(given.cardiac, "MnMs_A") + inputs.listed(given.cardiac, "bSSFP"),
             "abdomen": lambda: inputs.listed(given.abdomen, "CT")[::-1],
             "BraTS": lambda: inputs.brains(given.brats)[::-1],
-        }[row.scans]()[: row.count][: given.cases]
+        }[row.scans]()[row.first :][: row.count][: given.cases]
         cases = [inputs.enlarged(cases[0], work / "enlarged")] if name == "large" else cases
         inputs.link_scans(cases, work / "scans", numbered="bundle" not in name)
         if "bundle" in name:

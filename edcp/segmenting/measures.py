@@ -15,13 +15,14 @@ REFERENCE_RATIO, RATIO_ERROR = f"reference_{RATIO}", f"{RATIO}_error"
 
 
 def region_sizes(labels: np.ndarray, scan: Scan, task: Task) -> dict[str, float | int | None]:
-    regions = {name: covered(labels, members) for name, members in task.regions.items()}
-    counts = {name: int(np.count_nonzero(region)) for name, region in regions.items()}
+    # One region at a time: the masks of twenty in a large CT would take gigabytes.
+    counts = {name: int(np.count_nonzero(covered(labels, members))) for name, members in task.regions.items()}
     if scan.affine is not None:
         millilitres = abs(float(np.linalg.det(scan.affine[:3, :3]))) * scan.millimetres_per_unit**3 / 1000
         return {f"{name}_ml": count * millilitres for name, count in counts.items()}
     sizes: dict[str, float | int | None] = {f"{name}_pixels": count for name, count in counts.items()}
-    if {"disc", "cup"} <= regions.keys():
+    if {"disc", "cup"} <= counts.keys():
+        regions = {name: covered(labels, task.regions[name]) for name in ("disc", "cup")}
         found = task.preprocessing.finder != "optic-disc" or shows_disc(scan.array, regions["disc"])
         disc = _height(regions["disc"]) if found else 0
         sizes[RATIO] = _height(regions["cup"]) / disc if disc else None
