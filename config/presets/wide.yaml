@@ -10,8 +10,7 @@ data:
   brats: {layout: brats, path: data/originals/brats}
   fundus: {layout: vptta, path: data/originals/fundus}
 
-rows:
-  norm-all: {method: norm, options: {share: 1, scope: volume}, group: controls}
+labels: {brats: BraTS, MnMs_A: M&Ms A, MnMs_B: M&Ms B}
 
 split: {train: 0.55, tune: 0.2, report: 0.25, max_tune: 25, max_report: 25}
 training: {steps: 600, batch_size: 8, learning_rate: 5e-3}

@@ -60,6 +60,10 @@ class Noting:
         """What the layers were normalised with, if that was changed, as an entry for `fixed`."""
         return {"statistics": side_by_side(list(self.used.values()))} if self.used else {}
 
+    def shift(self) -> Tensor:
+        """The mean shift score of the layers that were seen."""
+        return torch.stack([shift_score(layer, own) for layer, own in self.seen.items()]).mean()
+
     def layer_loss(self) -> Tensor:
         """The mean over layers and channels of |mean - source's mean| + |deviation - source's deviation|."""
         # The floor keeps the root's gradient finite on a constant channel.

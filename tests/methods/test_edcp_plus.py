@@ -101,12 +101,46 @@ def test_a_script_gets_the_corrections_that_need_no_layers():
     assert adapter.notes["studied"] and adapter.forward_passes == 7
 
 
-@pytest.mark.parametrize(("zoom", "turn"), [(1.0, 0.0), (1.3, 0.0), (0.8, 0.4)])
-def test_a_warp_is_scipys(zoom, turn):
+@pytest.mark.parametrize(("mirror", "expected"), [(None, set()), ((), set()), ((1,), {-1}), ((0, 1), {-2, -1})])
+def test_only_the_axes_that_were_named_are_mirrored(mirror, expected):
+    """The model sees a ramp that rises along both axes, which no tone or zoom can turn round."""
+    model, falling = nn.Conv2d(1, 1, 1), set()
+
+    def note(_, inputs):
+        falling.update(axis for axis in (-2, -1) if (inputs[0].diff(dim=axis) < -1e-4).all())
+
+    model.register_forward_pre_hook(note)
+    adapt(model, "edcp-plus", mirror=mirror, steps=0)((torch.arange(8.0)[:, None] + torch.arange(8.0))[None, None] / 14)
+    assert falling == expected
+
+
+def test_a_mirrored_trial_is_turned_back():
+    images, masks = discs(3, 2)
+    adapter = adapt(trained(), "edcp-plus", mirror=(0, 1), temperature=1000)
+    assert dice(adapter, images, masks) > 0.95
+
+
+def test_own_statistics_must_win_by_a_margin_only_near_the_source():
+    image, trials = discs(1, 1)[0], adapt(trained(), "edcp-plus")
+    trials(image)
+    trials = trials._learner.method.trials
+    plain = trials.of_logits(trials.network(image))
+    near, far = (
+        trials.every({"levels": tones.levels_of(image), "shift": torch.tensor(shift)}, image, plain).merits
+        for shift in (0.0, 1.0)
+    )
+    assert_close(far - near, torch.tensor([0, 0] + [0.1] * 9))
+
+
+@pytest.mark.parametrize(("zoom", "turn", "move"), [(1.0, 0.0, (0, 0)), (1.3, 0.0, (0, 0)), (0.8, 0.4, (2, -3))])
+def test_a_warp_is_scipys(zoom, turn, move):
     image, centre = noise(1, 1, 14, 20), np.array([6.5, 9.5])
     matrix = np.array([[np.cos(turn), np.sin(turn)], [-np.sin(turn), np.cos(turn)]]) / zoom
-    expected = ndimage.affine_transform(image[0, 0].numpy(), matrix, centre - matrix @ centre, order=1, mode="nearest")
-    assert_close(warped(image, zoom, turn)[0, 0], torch.from_numpy(expected))
+    offset = centre + move - matrix @ centre
+    expected = ndimage.affine_transform(image[0, 0].numpy(), matrix, offset, order=1, mode="nearest")
+    assert_close(
+        warped(image, zoom, turn, torch.tensor([[move[1] / 10, move[0] / 7]]))[0, 0], torch.from_numpy(expected)
+    )
 
 
 def test_a_zoom_is_undone_where_it_showed_the_image():

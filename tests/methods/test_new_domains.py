@@ -26,7 +26,8 @@ def watcher(device, monkeypatch):
         return nn.Sequential(*stem, *blocks, nn.Conv2d(64, 2, 1), nn.Upsample(scale_factor=4))
 
     model = fitted(build, eyes(0, 16))
-    monkeypatch.setattr("edcp.methods.edcp_plus.signature_layers", len)
+    monkeypatch.setattr("edcp.methods.edcp_plus.early_layers", len)
+    monkeypatch.setattr("edcp.methods.parts.change.signature_layers", len)
     return lambda: adapt(model, "edcp-plus", device, statistics=False, tones=False, zooms=False)
 
 

@@ -44,15 +44,21 @@ def start_watching() -> State:
     }
 
 
+def early_layers(layers: list[Layer]) -> int:
+    """Those whose statistics tell how a case looks, more than what it holds. The signature's are among them."""
+    return min(SIGNATURE_LAYERS, (len(layers) + 1) // 2)
+
+
 def signature_layers(layers: list[Layer]) -> int:
     return min(SIGNATURE_LAYERS, max(1, round(len(layers) / 4)))
 
 
-def watched(state: State, early: Noting, sample: Tensor, threshold: float) -> State:
+def watched(state: State, early: Noting, layers: list[Layer], sample: Tensor, threshold: float) -> State:
     """A case's signature is how strongly each early channel responds: this tells cameras and scanners apart."""
     if not early.seen:
         return state
-    signature = (torch.cat([variance for _, variance in early.seen.values()]) + 1e-5).log().nan_to_num(0, 0, 0).cpu()
+    variances = [variance for layer, (_, variance) in early.seen.items() if layer.depth < signature_layers(layers)]
+    signature = (torch.cat(variances) + 1e-5).log().nan_to_num(0, 0, 0).cpu()
     return watch(state, signature, threshold, PICTURES if sample.ndim == 4 and len(sample) == 1 else VOLUMES)
 
 

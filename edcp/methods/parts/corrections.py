@@ -36,6 +36,7 @@ class Correction(NamedTuple):
     statistics: str = ""
     tone: str = ""
     zoom: float = 1.0
+    mirrored: tuple[int, ...] = ()
 
     def __str__(self) -> str:
         parts = [self.statistics and f"{self.statistics} statistics", self.tone, f"zoom {self.zoom}" * (self.zoom != 1)]
@@ -43,7 +44,10 @@ class Correction(NamedTuple):
 
     def applied(self, images: Tensor, levels: Tensor) -> Tensor:
         images = TONES[self.tone](images, levels) if self.tone else images
-        return warped(images, self.zoom) if self.zoom != 1 else images
+        return self.flipped(warped(images, self.zoom) if self.zoom != 1 else images)
+
+    def flipped(self, maps: Tensor) -> Tensor:
+        return maps.flip(self.mirrored) if self.mirrored else maps
 
     def rule(self, layers: int) -> Noting:
         return Sloping(*SHARES[self.statistics], layers)
@@ -63,9 +67,15 @@ CORRECTIONS = (
 )
 
 
-def corrections(statistics: bool, tones: bool, zooms: bool) -> dict[str, Correction]:
-    """Those that are left with only these kinds of change. The first changes nothing."""
+def corrections(statistics: bool, tones: bool, zooms: bool, mirrors: list[int]) -> dict[str, Correction]:
+    """Those that are left with only these kinds of change. The first changes nothing.
+
+    They take each choice of the axes `mirrors` in turn: their errors then differ more, at no cost.
+    """
     kept = (
         Correction(each.statistics * statistics, each.tone * tones, each.zoom if zooms else 1.0) for each in CORRECTIONS
     )
-    return {str(each): each for each in kept}
+    return {
+        str(each): each._replace(mirrored=tuple(axis for bit, axis in enumerate(mirrors) if number >> bit & 1))
+        for number, each in enumerate(dict.fromkeys(kept))
+    }

@@ -13,8 +13,14 @@ from edcp.methods.parts.trainable import Trainable
 from edcp.methods.parts.warps import warped
 from edcp.networks.outputs import probabilities
 
-BATCH = 4
-LOG_ZOOM, TURN, LOG_GAMMA, SHADING = 0.28, 0.3, 0.6, 0.25
+BATCH, MOST_HASTE = 4, 3
+LOG_ZOOM, TURN, MOVE, LOG_GAMMA, SHADING = 0.28, 0.3, 0.2, 0.6, 0.25
+
+
+def course(sample: Tensor, steps: int, rate: float) -> list[float]:
+    """The rate of each step. One picture gets two gentle ones, or it would be learned by heart; slices get more."""
+    planes = sample[:, 0, ..., 0, 0].numel()
+    return [rate * min(planes, MOST_HASTE)] * min(steps, 2 * planes)
 
 
 def taught(
@@ -22,8 +28,8 @@ def taught(
 ) -> State:
     """The state after one step of Adam on the Dice loss."""
     chosen = torch.randperm(len(sample), generator=random)[: min(BATCH, at_once(sample))]
-    zoom, turn, gamma = (2 * torch.rand(3, len(chosen), generator=random) - 1).to(sample.device)
-    motion = (LOG_ZOOM * zoom).exp(), TURN * turn
+    zoom, turn, gamma, *move = (2 * torch.rand(5, len(chosen), generator=random) - 1).to(sample.device)
+    motion = (LOG_ZOOM * zoom).exp(), TURN * turn, MOVE * torch.stack(move, 1)
     images, target = warped(sample[chosen], *motion), warped(masks[chosen], *motion)
     images = _shaded(with_gamma(images, levels, (LOG_GAMMA * gamma).exp().view(-1, *[1] * (images.ndim - 1))), random)
     learned, axes = variable(state["learned"]), (0, *range(2, images.ndim))

@@ -18,6 +18,10 @@ from edcp.networks import outputs
 
 PLAIN = "nothing"  # the trial of the model as it was given; the others are named by their corrections
 LEAST_WEIGHT, FILLING_WEIGHT = 0.05, 1e-3
+# A case's own statistics, and teaching, make a network surer whether or not they make it right.
+STATISTICS_HANDICAP, STUDENT_HANDICAP = 0.1, 0.02
+# The first fades between these shifts: far from its source, the network as it was given is as falsely sure.
+NEAR, FAR = 0.25, 0.35
 
 
 class Trial(NamedTuple):
@@ -39,7 +43,7 @@ class Blend(NamedTuple):
 
 @dataclass(frozen=True)
 class Trials:
-    """What is `known` holds the case's `levels`, and the `student`'s weights if corrections are to run with them."""
+    """What is `known` holds the case's `levels` and `shift`, and any `student` weights for the corrections."""
 
     network: Network
     corrections: dict[str, Correction]
@@ -52,7 +56,8 @@ class Trials:
 
     def best_against_plain(self, known: State, sample: Tensor, plain: Trial, earlier: Tensor) -> Blend:
         """Two trials have no consensus to go by, so the merits that they had on `earlier` cases count too."""
-        best = int(earlier[1:].argmax())
+        first = int("student" not in known and len(self.corrections) > 1)  # or it would be the plain trial again
+        best = first + int(earlier[1 + first :].argmax())
         tried = self._tried([list(self.corrections)[best]], known, sample, plain)
         return self._judged(known, tried, earlier[[0, best + 1]].to(sample.device))
 
@@ -89,7 +94,8 @@ class Trials:
         own = correction.rule(len(self.network.layers)) if correction.statistics and key not in known else None
         rule = own or (fixed({"statistics": known[key]}) if key in known else as_written)
         weights = split(known["student"], self.student.weights) if self.student and "student" in known else None
-        trial = self.of_logits(self.network(correction.applied(images, known["levels"]), rule, weights=weights))
+        logits = self.network(correction.applied(images, known["levels"]), rule, weights=weights)
+        trial = self.of_logits(correction.flipped(logits))
         found = {key: own.statistics["statistics"]} if own else {}
         if correction.zoom == 1:
             return trial._replace(found=found)
@@ -104,6 +110,7 @@ class Trials:
             for each in tried.values()
         ]
         merits = judge.merits(torch.stack(filled), self.consensus)
+        merits = merits - merits.new_tensor([self._handicap(name, known) for name in tried])
         shares: dict[str, float] = {}
         for name, share in zip(tried, ((merits + earlier) / self.temperature).softmax(0).tolist(), strict=True):
             same = PLAIN if tried[name] is tried[PLAIN] else name
@@ -116,6 +123,13 @@ class Trials:
         for name, weight in weights.items():
             known = known | {f"weight of {name}": weight} | tried[name].found
         return Blend(_mean(tried, weights), merits, known, words)
+
+    def _handicap(self, name: str, known: State) -> float:
+        if name == PLAIN:
+            return 0.0
+        if self.corrections[name].statistics:
+            return STATISTICS_HANDICAP * float(((FAR - known["shift"]) / (FAR - NEAR)).clamp(0, 1))
+        return STUDENT_HANDICAP * ("student" in known)
 
     @staticmethod
     def _in_words(shares: dict[str, float], taught: bool) -> str:
