@@ -4,6 +4,7 @@ import os
 import subprocess
 import sys
 import time
+import timeit
 from contextlib import ExitStack, contextmanager
 from typing import NamedTuple
 
@@ -11,7 +12,6 @@ import nibabel
 import numpy as np
 import torch
 from agreement import dice
-from common import seconds
 from scipy.ndimage import label
 
 import edcp
@@ -65,7 +65,7 @@ def agreement(ours, theirs, truths, true_labels):
     return *lowest, f"{100 * np.mean(gains):+.3f}", f"{100 * np.abs(gains).max():.3f}", f"{lost} of {findings}"
 
 
-def one_pass(side, precision):
+def one_pass(side, precision, clock):
     """Seconds for nnU-Net's usual 3D network, untrained. With no `precision`, it runs as it is written."""
     from dynamic_network_architectures.architectures.unet import PlainConvUNet
     from torch import nn
@@ -78,4 +78,4 @@ def one_pass(side, precision):
         tune_process()
         run = edcp.adapt(run, "source", precision=precision, device="cpu").predict
     with torch.no_grad():
-        return seconds(lambda: run(window), 2)
+        return min(timeit.repeat(lambda: run(window), timer=clock, repeat=3, number=1))

@@ -10,6 +10,7 @@ import json
 import os
 import shutil
 import sys
+import time
 from collections import defaultdict
 from pathlib import Path
 from typing import NamedTuple
@@ -74,10 +75,10 @@ class Benchmark:
             self.compare(f"{scans}, {row.network}, beside two busy processes, s", busy, "idle", ours["default"].seconds)
 
     def passes(self):
-        side = self.given.side
-        eager = apart(one_pass, side, None)
+        side, clock = self.given.side, time.process_time if self.given.shared else time.perf_counter
+        eager = apart(one_pass, side, None, clock)
         for precision in sorted({"float32", choose_precision("auto", choose_device("cpu"))}, reverse=True):
-            mine = apart(one_pass, side, precision)
+            mine = apart(one_pass, side, precision, clock)
             self.compare(f"one pass of a full-width 3D network on {side}³ in {precision}, s", mine, "eager", eager)
 
     def prepared(self, name):
@@ -121,7 +122,7 @@ class Benchmark:
         return spent.processor_seconds if self.given.shared else spent.seconds
 
     def compare(self, what, ours, rival, theirs):
-        self.note("others", what, f"{ours:.1f}", f"{rival}, {theirs:.1f}", f"{ours / theirs:.2f}")
+        self.note("others", what, f"{ours:.2f}", f"{rival}, {theirs:.2f}", f"{ours / theirs:.2f}")
 
     def note(self, table, *cells):
         self.tables[table].append(cells)

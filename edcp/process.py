@@ -1,4 +1,4 @@
-"""Tuning a process of our own. The library never does."""
+"""Tuning a process of our own. The library leaves no trace on its caller's."""
 
 import atexit
 import ctypes
@@ -33,9 +33,18 @@ def let_threads_sleep() -> None:
 @contextmanager
 def importing() -> Iterator[None]:
     """Libraries' objects live as long as the process, and searching them for garbage takes a third of its start."""
+    with no_collection():
+        yield
+        gc.freeze()
+    atexit.register(gc.freeze)  # or Python would search those that are imported later, just to end
+
+
+@contextmanager
+def no_collection() -> Iterator[None]:
+    enabled = gc.isenabled()
     gc.disable()
     try:
         yield
     finally:
-        gc.freeze()
-        gc.enable()
+        if enabled:
+            gc.enable()

@@ -1,9 +1,8 @@
 """CUDA graphs. At batch 1 a GPU waits for Python to launch each small kernel; a recorded graph is one launch."""
 
-import gc
 from collections import Counter
-from collections.abc import Callable, Hashable, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Callable, Hashable
+from contextlib import suppress
 from typing import Any
 
 import torch
@@ -11,6 +10,7 @@ from torch import Tensor
 from torch.utils._pytree import tree_flatten, tree_leaves, tree_map, tree_unflatten
 
 from edcp.backends.written import agree
+from edcp.process import no_collection
 
 MOST_SHAPES = 8  # each recording keeps its activations, so later shapes run without one
 
@@ -60,7 +60,8 @@ class Recording:
         self.inputs, self.passes = [tensor.clone() for tensor in tensors], Counter[str]()
         self.graph = torch.cuda.CUDAGraph()
         capture = torch.cuda.graph(self.graph, capture_error_mode="thread_local")
-        with _no_collection(), torch.cuda.device(tensors[-1].device), capture:
+        # Freeing the graphs of a discarded adapter in the middle of a recording would break it.
+        with no_collection(), torch.cuda.device(tensors[-1].device), capture:
             self.outputs = function(self.inputs)
 
     def __call__(self, tensors: list[Tensor]) -> Any:
@@ -68,15 +69,3 @@ class Recording:
             recorded.copy_(tensor)
         self.graph.replay()
         return tree_map(torch.clone, self.outputs)
-
-
-@contextmanager
-def _no_collection() -> Iterator[None]:
-    """Freeing the graphs of a discarded adapter in the middle of a recording would break it."""
-    enabled = gc.isenabled()
-    gc.disable()
-    try:
-        yield
-    finally:
-        if enabled:
-            gc.enable()

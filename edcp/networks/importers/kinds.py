@@ -9,6 +9,7 @@ from torch import nn
 from edcp.networks.importers import program
 from edcp.networks.importers.origin import Choices, Origin
 from edcp.networks.recognise import is_nnunet, results_folder
+from edcp.process import no_collection
 
 # By name: nnU-Net and MONAI take seconds to import, and nnU-Net is an extra.
 HOMES = {
@@ -32,7 +33,8 @@ def rebuild(origin: Origin, choices: Choices) -> nn.Module:
 
 def importer(kind: str) -> ModuleType:
     try:
-        return import_module(f"edcp.networks.importers.{HOMES[kind]}")
+        with no_collection():
+            return import_module(f"edcp.networks.importers.{HOMES[kind]}")
     except ModuleNotFoundError as error:
         if kind != "nnunet":
             raise
