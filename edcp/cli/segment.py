@@ -49,6 +49,7 @@ def segment(
     from edcp.segmenting.own_method import own_method
     from edcp.segmenting.parts import Part
 
+    is_named = method is not None
     if method is None:
         method, own_options = own_method(out) or (DEFAULT_METHOD, [])
         option = option or own_options
@@ -84,7 +85,7 @@ def segment(
     print(f"{outcome.segmented} segmented, {outcome.already_done} already done, {len(outcome.problems)} skipped: {out}")
     if review:
         print(f"To review the masks, open {out / 'review.html'} in a browser.")
-    if method == "source":
-        print("The model was not adapted. To adapt it, use --method edcp-plus with another folder.")
+    if method == "source" and not is_named:
+        print("The model was not adapted. `edcp compare` tells from labelled cases whether a --method would help.")
     if outcome.problems:
         raise typer.Exit(1)

@@ -1,5 +1,6 @@
-"""The mean scores of a call's masks, in a few lines for the terminal."""
+"""The mean scores of a call's masks, and how many need a review, in a few lines for the terminal."""
 
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from statistics import fmean
 from typing import Any
@@ -24,6 +25,18 @@ def mean_lines(rows: Iterable[dict[str, Any]]) -> list[str]:
             f"Cup-to-disc ratio, on the {len(errors)} with one: mean absolute error {fmean(map(abs, errors)):.3f}, "
             f"mean error {fmean(errors):+.3f}"
         )
+    return lines
+
+
+def review_lines(rows: Iterable[dict[str, Any]]) -> list[str]:
+    """Nothing, if all of these rows were judged and none was marked."""
+    marks = Counter(row.get("review") for row in rows)
+    share = {mark: f"{count} of {counted(marks.total(), 'mask')}" for mark, count in marks.items()}
+    lines = []
+    if marks[True]:
+        lines.append(f"Marked for review: {share[True]}. The summary's column 'review_reason' says why.")
+    if marks[None]:
+        lines.append(f"Not judged: {share[None]}, from an older edcp. To judge them, segment into another folder.")
     return lines
 
 

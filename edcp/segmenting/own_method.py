@@ -1,5 +1,6 @@
 """The method with which an output folder was begun, so that a new default never mixes into it."""
 
+import json
 import re
 import sqlite3
 from contextlib import closing
@@ -9,10 +10,7 @@ from edcp.adaptation.catalogue import method_names
 from edcp.errors import InputError, blamed_on
 from edcp.segmenting.ledger import LEDGER, PATIENCE
 
-ROWS = """
-    SELECT DISTINCT json_extract(entry, '$.row.method') AS method, json_extract(entry, '$.row.options')
-    FROM (SELECT entry FROM entries UNION ALL SELECT entry FROM waiting) WHERE method IS NOT NULL
-"""
+ENTRIES = "SELECT entry FROM entries UNION ALL SELECT entry FROM waiting"
 
 
 def own_method(folder: Path) -> tuple[str, list[str]] | None:
@@ -21,7 +19,9 @@ def own_method(folder: Path) -> tuple[str, list[str]] | None:
         return None
     with blamed_on(path), closing(sqlite3.connect(path, timeout=PATIENCE)) as database:
         (version,) = database.execute("PRAGMA user_version").fetchone()
-        found = database.execute(ROWS).fetchall() if version else []
+        # Not with SQLite's own JSON functions, which refuse the NaN of a measure that is unknown.
+        rows = (json.loads(entry)["row"] for (entry,) in (database.execute(ENTRIES) if version else []))
+        found = list({(row["method"], row.get("options")) for row in rows if "method" in row})
     if not found:
         return None
     # A folder's record may come from anyone, so it never chooses code to import.

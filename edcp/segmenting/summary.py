@@ -14,7 +14,7 @@ from edcp.segmenting.folder import OutputFolder
 from edcp.segmenting.inputs import absolute, fingerprint
 from edcp.segmenting.ledger import Entry
 from edcp.segmenting.left_out import LeftOut
-from edcp.segmenting.means import mean_lines
+from edcp.segmenting.means import mean_lines, review_lines
 from edcp.segmenting.references import reference_of
 
 SUMMARY, LEFT_OUT = "summary.csv", "left_out.csv"
@@ -43,9 +43,9 @@ def tables_written(folder: OutputFolder, left_out: LeftOut, covered: Sequence[Pa
         lines.append(f"All that was left out is listed in {folder.path / LEFT_OUT}")
     if stale:
         lines.append(f"Rows of {folder.path / SUMMARY} that no longer hold: {len(stale)}; its column 'stale' says why")
-    for line in lines:
+    ours = [entry.row for entry in folder.ledger if entry.row.get("input") in left_out.taken and entry.key not in stale]
+    for line in [*lines, *review_lines(ours)]:
         print(line, file=sys.stderr)
-    ours = (entry.row for entry in folder.ledger if entry.row.get("input") in left_out.taken and entry.key not in stale)
     for line in mean_lines(ours):
         print(line)
 

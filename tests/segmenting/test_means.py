@@ -1,7 +1,9 @@
+from contextlib import closing
 from dataclasses import replace
 
 import numpy as np
 
+from edcp.segmenting.ledger import Ledger
 from edcp.segmenting.run import segment
 from tests.segmenting.samples import SOURCE, eye, summary, write_picture
 
@@ -30,3 +32,22 @@ def test_a_call_prints_the_means_of_its_own_inputs(tmp_path, model, capsys):
 def test_nothing_is_printed_without_references(tmp_path, model, noise, capsys):
     segment(model, noise[:1], tmp_path / "out", SOURCE)
     assert not capsys.readouterr().out
+
+
+def test_a_call_counts_its_masks_that_are_marked_or_were_never_judged(tmp_path, model, capsys):
+    good = write_picture(tmp_path / "in/eye.png")
+    write_picture(tmp_path / "in/blank.png", np.zeros((64, 96), np.uint8))
+    segment(model, [tmp_path / "in"], out := tmp_path / "out", SOURCE)
+    with closing(Ledger(out)) as ledger:
+        blank, other = ledger
+        assert blank.row["review"]
+        ledger.put([replace(other, row=other.row | {"review": False})])
+        capsys.readouterr()
+        segment(model, [tmp_path / "in"], out, SOURCE)
+        assert "Marked for review: 1 of 2 masks" in capsys.readouterr().err
+        segment(model, [good], out, SOURCE)
+        assert not capsys.readouterr().err
+        del other.row["review"]
+        ledger.put([replace(other, assessment={})])
+    segment(model, [good], out, SOURCE)
+    assert capsys.readouterr().err.startswith("Not judged: 1 of 1 mask")

@@ -1,7 +1,9 @@
+import math
 import subprocess
 import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -14,6 +16,7 @@ from edcp.errors import InputError
 from edcp.inference import streaming
 from edcp.inference.resuming import Checkpoint
 from edcp.segmenting import cases, run
+from edcp.segmenting.ledger import Ledger
 from edcp.segmenting.parts import Part
 from edcp.segmenting.run import segment
 from tests.segmenting.samples import ADAPTING, SOURCE, left_out, masks, summary, write_picture
@@ -139,6 +142,22 @@ def command(monkeypatch, *words):
     monkeypatch.setattr("edcp.process.tune_process", lambda: None)
     monkeypatch.setattr(sys, "path", [*sys.path])
     return CliRunner().invoke(app, ["segment", *map(str, words), *CONSTRUCTOR], catch_exceptions=False).output
+
+
+@pytest.mark.parametrize("unknown", [math.nan, math.inf])
+def test_a_folder_goes_on_though_a_measure_is_no_number(tmp_path, model, noise, monkeypatch, unknown):
+    """As the shift is for an nnU-Net, which has no BatchNorm."""
+    segment(model, noise[:1], out := tmp_path / "out", LEARNING)
+    with closing(Ledger(out)) as ledger:
+        ledger.put([replace(entry, row=entry.row | {"shift": unknown}) for entry in ledger])
+    command(monkeypatch, model, noise[1], "--out", out)
+    assert [row["method"] for row in summary(out)] == [LEARNING.method] * 2
+
+
+@pytest.mark.parametrize("named", [[], ["--method", "source"], ["--method", "norm"]])
+def test_adapting_is_mentioned_only_if_no_method_was_named(tmp_path, model, noise, monkeypatch, named):
+    printed = command(monkeypatch, model, noise[0], "--out", tmp_path / "out", *named)
+    assert ("not adapted" in printed) == ("edcp compare" in printed) == (not named)
 
 
 @pytest.mark.parametrize("begun", [SOURCE, LEARNING])
