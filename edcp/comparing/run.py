@@ -70,7 +70,7 @@ def compare(model_path: Path, source: Path, out: Path, options: Options) -> Outc
         adapters, refused = _adapters(model, options)
         _require_rival(adapters, refused)
         contest = Contest(cases, adapters, preparer_for(model), finder_for(task, adapters[BASELINE], options.framing))
-        call = _call_name(model_digest(model_path, model), cases, options)
+        call = _call_name(model_digest(model_path, model), adapters[BASELINE].precision, cases, options)
         del model  # each adapter has its own copy
         contest.run(checkpoint := Checkpoint(out / f".resume.{call}.safetensors"))
         if not contest.rows:
@@ -107,9 +107,9 @@ def _left_out_lines(refused: dict[str, str]) -> list[str]:
     return [f"Left out {', '.join(names)}: {reason}" for reason, names in by_reason.items()]
 
 
-def _call_name(model: str, cases: Cases, options: Options) -> str:
+def _call_name(model: str, precision: str, cases: Cases, options: Options) -> str:
     """The same for as long as an interrupted call's results hold."""
-    stamps: list[object] = [model, cases.encoding, options.entrants, options.framing, options.seed]
+    stamps: list[object] = [model, precision, cases.encoding, options.entrants, options.framing, options.seed]
     for case in cases.listed:
         files = [*case.images, *files_of(case.whole_mask)]
         stamps.append([case.domain, case.patient, [str(file.resolve()) for file in files]])

@@ -93,6 +93,20 @@ def test_an_interrupted_comparison_goes_on_to_the_same_end(tmp_path, model, mani
     assert not list((tmp_path / "parts").glob(".resume*"))
 
 
+def test_a_comparison_starts_anew_in_another_precision(tmp_path, model, manifest, monkeypatch, capsys):
+    def stopping(self, checkpoint):
+        save(self, checkpoint)
+        raise KeyboardInterrupt
+
+    save = contest.Contest._save
+    with monkeypatch.context() as patched, pytest.raises(KeyboardInterrupt):
+        patched.setattr(resuming.Checkpoint, "due", True)
+        patched.setattr(contest.Contest, "_save", stopping)
+        compare(model, manifest, tmp_path / "out", replace(OPTIONS, precision="bfloat16"))
+    assert compare(model, manifest, tmp_path / "out", OPTIONS).text.startswith("10 cases")
+    assert "Going on" not in capsys.readouterr().err
+
+
 def test_a_mask_that_edcp_wrote_is_no_reference(tmp_path, model, manifest):
     segment(model, [tmp_path / "data/images/3.png"], tmp_path / "made", SOURCE)
     (tmp_path / "made/3_mask.png").replace(tmp_path / "data/masks/3.png")
