@@ -1,5 +1,6 @@
 """Figure 4 and the report that holds it: the only outputs that show scans."""
 
+import math
 import textwrap
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
@@ -27,7 +28,9 @@ DASHES = ("solid", "dashed", "dotted", "dashdot")
 # A dark edge keeps a light outline in sight on any scan, in grey too.
 EDGE: list[patheffects.AbstractPathEffect] = [patheffects.withStroke(linewidth=1.7, foreground="black")]
 CASES_ON_A_PAGE, MOST_DOMAINS = 6, 4
-TITLE_CHARACTERS = 16
+# What fits along a panel, and in inches: a line of text, a line of the legend, and a letter and a sample line in it.
+PANEL_CHARACTERS = 16
+LINE, LEGEND_LINE, LETTER, HANDLE = 0.125, 0.17, 0.06, 0.5
 
 
 class Block(NamedTuple):
@@ -40,6 +43,38 @@ class Block(NamedTuple):
     @property
     def cases(self) -> list[Example]:
         return next(iter(self.examples.values()))
+
+    @property
+    def titles(self) -> list[str]:
+        return [wrapped(title) for title in ["Truth", *map(self.benchmark.row_label, self.examples)]]
+
+    @property
+    def shifts(self) -> list[str]:
+        label = self.benchmark.label
+        return [wrapped(f"{label(self.source)} → {label(case.domain)}") for case in self.cases]
+
+    @property
+    def legend(self) -> list[str]:
+        benchmark, label = self.benchmark, self.benchmark.label
+        task = label(benchmark.task_name) + " (synthetic)" * benchmark.synthetic + ":"
+        return [task, *map(label, benchmark.task.regions)]
+
+    def legend_columns(self, width: float) -> int:
+        return max(int(width / (HANDLE + LETTER * max(map(len, self.legend)))), 1)
+
+    def height(self, width: float, columns: int) -> float:
+        """In inches, with room for all its text, which would otherwise shrink the panels."""
+        legend = LEGEND_LINE * math.ceil(len(self.legend) / self.legend_columns(width))
+        side = (width - LINE * most_lines(self.shifts)) / columns
+        return 0.1 + legend + LINE * most_lines(self.titles) + len(self.cases) * side
+
+
+def wrapped(text: str) -> str:
+    return textwrap.fill(text, PANEL_CHARACTERS, break_on_hyphens=False)
+
+
+def most_lines(texts: list[str]) -> int:
+    return max(text.count("\n") for text in texts) + 1
 
 
 def write_scan_report(
@@ -72,23 +107,23 @@ def write_scan_report(
 def draw(blocks: list[Block]) -> Figure:
     columns = 1 + max(len(block.examples) for block in blocks)
     width = COLUMN_WIDTH if columns <= 3 else PAGE_WIDTH
-    heights = [0.5 + len(block.cases) * (width - 0.3) / columns for block in blocks]
+    heights = [block.height(width, columns) for block in blocks]
     figure = Figure(figsize=(width, sum(heights)))
     figure.set_layout_engine("constrained", w_pad=0.015, h_pad=0.015, wspace=0, hspace=0)
     parts = figure.subfigures(len(blocks), height_ratios=heights, squeeze=False)[:, 0]
     for part, block in zip(parts, blocks, strict=True):
-        draw_block(part, block, columns)
+        draw_block(part, block, width, columns)
     return figure
 
 
-def draw_block(part: SubFigure, block: Block, columns: int) -> None:
-    benchmark, label = block.benchmark, block.benchmark.label
+def draw_block(part: SubFigure, block: Block, width: float, columns: int) -> None:
+    benchmark = block.benchmark
     panels = part.subplots(len(block.cases), columns, squeeze=False, subplot_kw={"xticks": [], "yticks": []})
     origin: Literal["upper", "lower"] = "upper" if benchmark.task.preprocessing.layout == "picture" else "lower"
-    for line, predictions in zip(panels, zip(*block.examples.values(), strict=True), strict=True):
+    for line, shift, predictions in zip(panels, block.shifts, zip(*block.examples.values(), strict=True), strict=True):
         case = predictions[0]
         draw_outlines(line[0], case.image, case.truth, origin)
-        line[0].set_ylabel(f"{label(block.source)} → {label(case.domain)}", fontsize="small")
+        line[0].set_ylabel(shift, fontsize="small")
         for axes, example in zip(line[1:], predictions, strict=False):
             draw_outlines(axes, example.image, example.predicted, origin)
             dice = np.mean([score(*masks).dice for masks in zip(example.predicted, example.truth, strict=True)])
@@ -96,16 +131,15 @@ def draw_block(part: SubFigure, block: Block, columns: int) -> None:
             axes.text(
                 0.97, 0.03, f"{100 * dice:.0f}", transform=axes.transAxes, ha="right", va="bottom", c="w", bbox=box
             )
-    for axes, title in zip(panels[0], ["Truth", *map(benchmark.row_label, block.examples)], strict=False):
-        axes.set_title(textwrap.fill(title, TITLE_CHARACTERS), pad=2)
+    for axes, title in zip(panels[0], block.titles, strict=False):
+        axes.set_title(title, pad=2)
     for axes in panels.flat:
-        axes.set_frame_on(False)
-    regions = benchmark.task.regions
-    handles = [Line2D([], [], lw=1.2, **outline(index)) for index in range(len(regions))]
-    names = [label(benchmark.task_name) + " (synthetic)" * benchmark.synthetic + ":", *map(label, regions)]
+        # The layout leaves too little room for the title of a panel that floats in the middle of its cell.
+        axes.set(frame_on=False, anchor="N")
+    handles = [Line2D([], [], lw=1.2, **outline(index)) for index in range(len(benchmark.task.regions))]
     dark: dict[str, Any] = {"frameon": True, "facecolor": "0.2", "framealpha": 1, "labelcolor": "white"}
-    blank = Line2D([], [], lw=0)
-    part.legend([blank, *handles], names, loc="outside upper center", ncols=columns, borderaxespad=0.1, **dark)
+    blank, across = Line2D([], [], lw=0), block.legend_columns(width)
+    part.legend([blank, *handles], block.legend, loc="outside upper center", ncols=across, borderaxespad=0.1, **dark)
 
 
 def draw_outlines(axes: Axes, image: np.ndarray, masks: np.ndarray, origin: Literal["upper", "lower"]) -> None:
