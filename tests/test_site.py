@@ -27,3 +27,11 @@ def test_no_page_loads_anything_from_another_host(site):
 def test_the_reference_has_every_public_name(site):
     page = (site / "docs/api/index.html").read_text()
     assert not [name for name in edcp.__all__ if f'id="edcp.{name}"' not in page]
+
+
+def test_the_reference_has_the_keys_of_settings_and_no_inner_constructor(site):
+    page = (site / "docs/api/index.html").read_text()
+    for kind in (edcp.Task, edcp.Preprocessing, edcp.Windows):
+        assert not [key for key in kind.model_fields if f'id="edcp.{kind.__name__}.{key}"' not in page]
+    assert 'id="edcp.Adapter.__call__"' in page
+    assert "Assessor" not in page
