@@ -13,7 +13,7 @@ from torch import Tensor, nn
 from edcp.adaptation import saved_state
 from edcp.adaptation.catalogue import DEFAULT_METHOD, method_class
 from edcp.adaptation.frozen import Frozen
-from edcp.adaptation.guard import require_images
+from edcp.adaptation.guard import DROPPED, require_images
 from edcp.adaptation.learner import Deliver, Learner
 from edcp.adaptation.method import Method, Notes
 from edcp.adaptation.network import Network, ordinary_tensors
@@ -253,7 +253,7 @@ class Adapter:
     @property
     def _said(self) -> Notes:
         lesson = self._learner.lesson
-        return {"new_domain": False, **self._learner.build.notes, **(lesson.notes if lesson else {})}
+        return {"new_domain": False, DROPPED: False, **self._learner.build.notes, **(lesson.notes if lesson else {})}
 
     def _stream(self, images: Tensor, one_case: bool, deliver: Deliver) -> Tensor:
         tally: Tally

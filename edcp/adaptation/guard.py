@@ -9,6 +9,8 @@ from edcp.adaptation.method import Lesson
 from edcp.adaptation.network import Network
 from edcp.errors import InputError
 
+DROPPED = "step_dropped"
+
 
 class DroppedStep(RuntimeWarning):
     """A method that only ever takes bad steps would otherwise pass for one that changes nothing."""
@@ -41,4 +43,4 @@ def checked(network: Network, before: Lesson, lesson: Lesson, images: Tensor) ->
     if not logits_finite and not (logits := network(images)).isfinite().all():
         raise InputError("the model gives NaN or infinite logits for this image")
     warnings.warn("the method gave NaN or infinite values for a case, so they were dropped", DroppedStep, stacklevel=1)
-    return Lesson(before.state, before.found, None if lesson.logits is None else logits)
+    return Lesson(before.state, before.found, None if lesson.logits is None else logits, notes={DROPPED: True})

@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 
 from edcp.adaptation.catalogue import canonical_name
-from edcp.adaptation.guard import checked, require_images
+from edcp.adaptation.guard import DROPPED, checked, require_images
 from edcp.adaptation.method import Lesson, Method, State
 from edcp.adaptation.needs import require
 from edcp.adaptation.network import Network, ordinary_tensors
@@ -94,9 +94,11 @@ class Learner:
         def of_part(method: Method, lesson: Lesson, part: Tensor) -> Tensor:
             part = part.detach().to(self.network.device, torch.float32, non_blocking=True, copy=part.is_inference())
             predicted = lesson._replace(logits=method.predict(lesson.state | lesson.found, part))
-            logits = checked(self.network, lesson, predicted, part).logits
-            assert logits is not None
-            return deliver(logits)
+            kept = checked(self.network, lesson, predicted, part)
+            if self.lesson and DROPPED in kept.notes:
+                self.lesson = self.lesson._replace(notes={**self.lesson.notes, DROPPED: True})
+            assert kept.logits is not None
+            return deliver(kept.logits)
 
         assert self.method
         return joined(partial(of_part, self.method, self.lesson or Lesson(self._start())), images, at_once(images))

@@ -36,7 +36,7 @@ class Lesson(NamedTuple):
     notes: Notes = MappingProxyType({})
 
 
-@dataclass
+@dataclass(init=False)
 class Method:
     """The base of every method. One of your own is ordinary PyTorch code in `setup` and `adapt`:
 
@@ -69,6 +69,10 @@ class Method:
     """What a model must have for this method, from `edcp.adaptation.needs`. One that lacks it is refused."""
     notes: ClassVar[Notes] = {}
     """The names of what the method says of each case, with the values that stand until it does. Each is a column."""
+
+    def __init__(self, *_: object, **__: object) -> None:
+        name = type(self).__name__
+        raise InputError(f"the adapter makes the method: pass the class, as in edcp.adapt(model, {name}, option=value)")
 
     def setup(self, image: Tensor) -> None:
         """Configure `self.model`, and make optimisers and other parts. It runs again after each reset.

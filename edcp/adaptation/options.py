@@ -3,6 +3,7 @@
 import copy
 import inspect
 import json
+import re
 import sys
 from types import SimpleNamespace
 from typing import Any, get_type_hints
@@ -19,6 +20,13 @@ from edcp.settings import Settings
 ORDINARY, FUNCTIONAL = ("setup", "adapt", "forward"), ("prepare", "start", "learn", "predict")
 # The keywords of `edcp.adapt`, and the attributes that every method is given.
 RESERVED = {"model", "method", "seed", "device", "precision", "output", "returns", "mirror", "network", "random"}
+# The columns of records and summaries, which a note of the same name would replace. A method may note `new_domain`.
+COLUMNS = re.compile(
+    "version|row|method|options|stream|recipe|source|order|split|checkpoint|device|precision|domain|patient|case|unit"
+    "|seed|parameters|round|position|trained|seconds|(for|back)ward_passes|shift|penalties|step_dropped"
+    "|quality|review|review_reason|entropy|calibrated_on|input|series|mask|crop|model|part|reference|stale"
+    "|(dice|hd95|msd|quality)_.*|.*_(dice|hd95|msd)|.*cup_to_disc_ratio.*"
+)
 
 
 def method_and_options(method: str | type[Method], given: dict[str, Any]) -> tuple[type[Method], dict[str, Any]]:
@@ -28,6 +36,10 @@ def method_and_options(method: str | type[Method], given: dict[str, Any]) -> tup
     _require_form(name, build)
     if taken := sorted(known.keys() & {*RESERVED, *dir(Method)}):
         raise InputError(f"{name} cannot have an option named {taken[0]!r}, which edcp uses. Give it another name")
+    if taken := sorted(filter(COLUMNS.fullmatch, build.notes)):
+        raise InputError(f"{name} cannot have a note named {taken[0]!r}, a column of edcp's own. Give it another name")
+    if untyped := sorted(given.keys() - known.keys() & {*dir(build)} - {*dir(Method)}):
+        raise InputError(f"{name} has no option {untyped[0]!r}. A class attribute is one only if it has a type")
     declared: dict[str, Any] = {option: (_type(owner, option), default) for option, (owner, default) in known.items()}
     try:
         json.dumps([default for _, default in known.values()])

@@ -41,7 +41,8 @@ def check_method(
     """Try a method on small random networks, on the CPU, for the usual mistakes. It says nothing of Dice.
 
     It looks for a changed source model, results that a seed does not repeat, a state that does not resume, NaN,
-    an optimiser that moves nothing, probabilities in place of logits, and failures on windows or in `frozen`.
+    an optimiser that moves nothing or is never cleared, a missing `forward`, probabilities in place of logits, and
+    failures on windows or in `frozen`.
 
     Args:
         method: As in `adapt`.

@@ -11,6 +11,7 @@ from torch import Tensor
 from edcp.adaptation.adapter import Adapter
 from edcp.adaptation.ordinary.driver import Driver, optimised
 from edcp.adaptation.ordinary.fixtures import Fixture, same
+from edcp.adaptation.ordinary.slips import first_slip
 
 MEANT_TO_STAY = re.compile("source|anchor|teacher|original|initial|frozen|pretrained|(^|_)(ema|src)($|_)")
 
@@ -81,6 +82,12 @@ def when_frozen(trial: Trial) -> str | None:
     return None
 
 
+def when_watched(trial: Trial) -> str | None:
+    (adapter := trial.adapter())(trial.images)
+    method, lesson = adapter._learner.method, adapter._learner.lesson
+    return first_slip(method, lesson.state, trial.images) if isinstance(method, Driver) and lesson else None
+
+
 CHECKS: dict[Callable[[Trial], str | None], str] = {
     in_a_stream: "on a stream of images",
     when_repeated: "after a reset",
@@ -88,6 +95,7 @@ CHECKS: dict[Callable[[Trial], str | None], str] = {
     on_blank_images: "on a blank or z-scored image",
     on_windows: "on a case of several slices or windows",
     when_frozen: "in frozen()",
+    when_watched: "on a second pass over the stream",
 }
 
 

@@ -17,7 +17,7 @@ TEXT_COLUMNS = (
 )  # fmt: skip
 NUMBER_COLUMNS = (
     "seed", "parameters", "round", "position", "trained", "seconds", "forward_passes", "backward_passes", "shift",
-    "new_domain", "penalties",
+    "new_domain", "penalties", "step_dropped",
 )  # fmt: skip
 # What the report reads of a mask's assessment. Older records lack them.
 QUALITY_COLUMNS = ("quality", "review", "entropy")

@@ -23,7 +23,17 @@ def data_notes(benchmark: Benchmark) -> list[str]:
 
 def warnings(study: Study) -> list[str]:
     """These come first in a caption."""
-    return data_notes(study.benchmark) + ["These are the tuning cases."] * (study.experiment.split == "tune")
+    tuning = ["These are the tuning cases."] * (study.experiment.split == "tune")
+    return data_notes(study.benchmark) + tuning + dropped_steps(study)
+
+
+def dropped_steps(study: Study) -> list[str]:
+    """A row whose steps all fail scores as no adaptation does."""
+    counts = study.dropped_steps
+    rows = [
+        f"{study.benchmark.row_label(row)} on {bad:.0f} of {total} cases" for row, bad, total in counts.itertuples()
+    ]
+    return [f"Steps that gave NaN or infinite values were dropped: {listed(rows)}."] * bool(rows)
 
 
 def protocol(study: Study) -> list[str]:

@@ -14,6 +14,7 @@ from edcp.errors import InputError
 from edcp.evaluation.records import COST_VERSION, METRICS, QUALITY_COLUMNS, TEXT_COLUMNS, columns, require_version
 
 UNUSED = {"method", "order", "split", "case", "forward_passes", "backward_passes"}
+ADDED_LATER = (*QUALITY_COLUMNS, "step_dropped")
 
 
 def read_records(paths: Iterable[Path], regions: list[str]) -> pd.DataFrame:
@@ -49,7 +50,7 @@ def read_record(path: Path, regions: list[str]) -> pd.DataFrame:
         raise InputError(f"{path} is not a whole record of a run: {error}") from error
     for version in cases["version"].unique() if "version" in cases else ():
         require_version(version, path)
-    cases = cases.assign(**{column: np.nan for column in QUALITY_COLUMNS if column not in cases})
+    cases = cases.assign(**{column: np.nan for column in ADDED_LATER if column not in cases})
     if missing := [column for column in wanted if column not in cases]:
         raise InputError(f"{path} has no column {missing[0]!r}")
     scores = cases[[f"{metric}_{region}" for region in regions for metric in METRICS]]

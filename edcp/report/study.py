@@ -55,6 +55,12 @@ class Study:
         labels = by_run[["row", "stream", "recipe", "source", "order", "options"]].first().astype(object)
         return labels.join(by_run.mean(numeric_only=True)).astype({"own": bool, "seed": int, "training_seed": int})
 
+    @cached_property
+    def dropped_steps(self) -> pd.DataFrame:
+        """For each row that had any: on how many cases, and of how many."""
+        counts = self.cases.groupby("row", observed=True)["step_dropped"].agg(["sum", "size"])
+        return counts[counts["sum"] > 0]
+
     def headline(self, frame: pd.DataFrame) -> pd.DataFrame:
         """The part of `cases` or `runs` that most tables show: other domains' streams, on the first recipe."""
         return frame[~frame["own"] & (frame["recipe"] == self.experiment.recipes[0])]

@@ -9,8 +9,11 @@ from pydantic import ValidationError
 
 import edcp
 from edcp.adaptation.catalogue import method_class, method_names, option_names, options_of
+from edcp.adaptation.options import COLUMNS
+from edcp.evaluation.records import columns
 from edcp.evaluation.settings import Row
 from edcp.methods.vptta import Vptta
+from edcp.quality.assessment import unassessed
 from tests.adaptation.ordinary import Tent
 from tests.adaptation.tiny import adapt, assert_same, stream, tiny
 
@@ -170,9 +173,22 @@ def test_a_wrong_row_is_named(row, message):
         (Vptta, {"adapt": Tent.adapt}, "both `adapt` and `predict`"),
         (Tent, {"__init__": lambda self, model: None}, "__init__, which is never called"),
         (Tent, {"__annotations__": {"seed": int}, "seed": 1}, "option named 'seed'"),
+        (Tent, {"notes": {"entropy": 0.0}}, "note named 'entropy'"),
         (Tent, {"__annotations__": {"kind": type}, "kind": int}, "an option must be a number"),
     ],
 )
 def test_a_class_that_cannot_work_is_refused(base, members, message):
     with pytest.raises(edcp.InputError, match=message):
         adapt(tiny(), type("Wrong", (base,), members))
+
+
+def test_no_note_can_replace_a_column_of_a_record():
+    taken = {*columns(["liver"], unassessed(["liver"]).notes), *adapt(tiny(), "source").notes}
+    assert {name for name in taken if not COLUMNS.fullmatch(name)} == {"new_domain"}
+
+
+def test_an_instance_or_an_option_with_no_type_is_explained():
+    with pytest.raises(edcp.InputError, match=r"pass the class, as in edcp.adapt\(model, Tent,"):
+        Tent(learning_rate=1)
+    with pytest.raises(edcp.InputError, match=r"no option 'steps'.* only if it has a type"):
+        adapt(tiny(), type("Untyped", (Tent,), {"steps": 1}), steps=2)

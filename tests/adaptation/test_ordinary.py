@@ -129,9 +129,24 @@ def test_a_bad_step_is_taken_back(base, fault, cut, device):
     else:
         with pytest.warns(DroppedStep):
             assert adapter(images[:1] + 9).isfinite().all()
+        assert adapter.notes["step_dropped"]
         clean.load_state_dict(clean.state_dict() | {"random": adapter.state_dict()["random"]})
     assert_same(adapter(images[cut:]), clean(images[cut:]), device)
     assert adapter.updates == clean.updates == 6
+    assert not adapter.notes["step_dropped"]
+
+
+def test_a_window_that_gives_nan_is_noted_too(device):
+    class Fragile(Tent):
+        def forward(self, images):
+            return self.model(images) * (5 - images.max()).sqrt()
+
+    adapter, images = adapt(tiny(), Fragile, device), stream(2)
+    adapter.learn(images)
+    assert not adapter.notes["step_dropped"]
+    with pytest.warns(DroppedStep):
+        assert adapter.predict(images + 9).isfinite().all()
+    assert adapter.notes["step_dropped"]
 
 
 def test_a_long_case_is_learned_from_once_and_its_samples_statistics_serve_it_all(device):

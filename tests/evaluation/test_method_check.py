@@ -1,5 +1,6 @@
 """`check_method` on methods that make each mistake, and on some that make none."""
 
+import copy
 import itertools
 import math
 import re
@@ -11,6 +12,8 @@ import torch
 
 import edcp
 from edcp.adaptation.catalogue import method_names
+from edcp.adaptation.ordinary.slips import first_slip
+from edcp.evaluation.method_check import _network
 from edcp.methods.source import Source
 from tests.adaptation.ordinary import Tent
 from tests.adaptation.tiny import stream, tiny
@@ -95,6 +98,91 @@ class Flat(Tent):
         return super().adapt(images)
 
 
+class Prompted(edcp.Method):
+    def setup(self, image):
+        self.prompt = torch.nn.Parameter(torch.zeros_like(image))
+        self.optimiser = torch.optim.Adam([self.prompt], 0.01)
+
+    def adapt(self, images):
+        self.optimiser.zero_grad()
+        self.entropy(self.model(images + self.prompt)).mean().backward()
+        self.optimiser.step()
+
+
+class Taught(Tent):
+    def setup(self, image):
+        super().setup(image)
+        self.teacher = copy.deepcopy(self.model)
+
+    def adapt(self, images):
+        super().adapt(images)
+        return self.teacher(images)
+
+
+class BackToEvaluation(edcp.Method):
+    def adapt(self, images):
+        logits = self.model.train()(images)
+        self.model.eval()
+        return logits
+
+
+class NeverCleared(Tent):
+    def adapt(self, images):
+        self.loss(self.model(images)).backward()
+        self.optimiser.step()
+
+
+class HookedPrompt(Prompted):
+    def setup(self, image):
+        super().setup(image)
+        self.model.register_forward_pre_hook(lambda _, given: given[0] + self.prompt)
+
+    def adapt(self, images):
+        self.optimiser.zero_grad(set_to_none=False)
+        self.entropy(logits := self.model(images)).mean().backward()
+        self.optimiser.step()
+        return logits
+
+
+class SeveralNoisySteps(Tent):
+    def setup(self, image):
+        super().setup(image)
+        self.model[0].append(torch.nn.Dropout(0.1).train())
+
+    def adapt(self, images):
+        super().adapt(images)
+        return super().adapt(images)
+
+
+class Gathering(Tent):
+    def setup(self, image):
+        super().setup(image)
+        self.count = 0
+
+    def adapt(self, images):
+        self.count += 1
+        self.loss(logits := self.model.forward(images)).backward()
+        if self.count % 3 == 0:
+            self.optimiser.step()
+            self.model.zero_grad()
+        return logits
+
+
+class GradientsByHand(Tent):
+    def adapt(self, images):
+        weights = self.optimiser.param_groups[0]["params"]
+        for weight, gradient in zip(weights, torch.autograd.grad(self.loss(self.model(images)), weights), strict=True):
+            weight.grad = gradient
+        self.optimiser.step()
+
+
+@pytest.mark.parametrize("method", [HookedPrompt, SeveralNoisySteps, Gathering, GradientsByHand])
+def test_sound_habits_are_not_taken_for_slips(method):
+    adapter = edcp.adapt(_network(2, "batch"), method, device="cpu")
+    adapter(images := torch.rand(3, 3, 8, 8, generator=torch.Generator().manual_seed(0)))
+    assert first_slip(adapter._learner.method, adapter._learner.lesson.state, images) is None
+
+
 @pytest.mark.parametrize(
     ("method", "message"),
     [
@@ -109,6 +197,10 @@ class Flat(Tent):
         (NoStep, "never moved a weight"),
         (Squashed, "returns probabilities"),
         (OneAtATime, "fails on a case of several slices.*must return logits"),
+        (Prompted, "never reaches `forward`"),
+        (Taught, "logits that `forward` would not give"),
+        (BackToEvaluation, "logits that `forward` would not give"),
+        (NeverCleared, "zero_grad"),
         (Pooling, "depends on the others in its batch"),
     ],
 )

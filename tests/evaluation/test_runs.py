@@ -3,8 +3,10 @@ import hashlib
 import json
 
 import numpy as np
+import pandas as pd
 import pytest
 
+from edcp.adaptation.network import Network
 from edcp.datasets.manifests.splits import write_split
 from edcp.datasets.manifests.store import CaseStore
 from edcp.errors import InputError
@@ -178,6 +180,22 @@ def test_only_the_report_apart_shows_scans(make_inputs, tmp_path, layout):
     assert "<img" not in (tmp_path / "report/report.html").read_text()
     assert (tmp_path / "scans/report.html").read_text().count("<img") == 1
     assert (tmp_path / "scans/figure4.png").read_bytes().startswith(b"\x89PNG")
+
+
+@pytest.mark.filterwarnings("ignore:the method gave NaN")
+def test_the_tables_say_whose_steps_were_dropped(make_inputs, tmp_path, monkeypatch):
+    (task, inputs), rows = make_inputs(), {"source": SOURCE, "tent": Row(method="tent")}
+    experiments = {"main": {"rows": list(rows), "sources": ["A"], "show": ["dice"]}}
+    benchmark = Benchmark(name="own", task=task, domains=("A", "B", "C"), rows=rows, experiments=experiments)
+    gradient = Network.gradient
+    monkeypatch.setattr(Network, "gradient", lambda self, loss, weights: gradient(self, loss * np.nan, weights))
+    for name, streams in benchmark.streams().items():
+        run_streams(name, rows[name], streams, inputs, tmp_path / f"{name}.csv")
+    older = pd.read_csv(tmp_path / "source.csv", dtype=str, keep_default_na=False).drop(columns="step_dropped")
+    older.to_csv(tmp_path / "source.csv", index=False)
+    write_report([benchmark], {"own": Results(runs=[tmp_path / f"{name}.csv" for name in rows])}, tmp_path / "report")
+    for table in ("own/main-dice", "summary/overview"):
+        assert "were dropped: tent on 6 of 6 cases." in (tmp_path / f"report/tables/{table}.tex").read_text()
 
 
 def test_the_loop_keeps_order_reads_little_ahead_and_skips_what_it_cannot_use(make_inputs):

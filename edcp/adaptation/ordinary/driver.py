@@ -1,5 +1,7 @@
 """An ordinary method, as the adapter needs one: a function from a state and a case to the next state."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
 
@@ -37,20 +39,25 @@ class Driver(Method):
         return instance(self.build, self.network, self.random, self.options).sample(parts)
 
     def learn(self, state: State, sample: Tensor) -> Lesson:
-        method, (of_step, of_prediction) = self.holding(state), torch.randint(SEEDS, (2,), generator=self.random)
-        self._held, self._has_adapted = None, True
-        notes = vars(method)["notes"] = dict(method.notes)
-        try:
-            with seeded(int(of_step), sample.device), Counting(self.network.passes):
-                logits = method.adapt(sample.clone())
-        finally:
-            del vars(method)["notes"]
+        of_step, of_prediction = torch.randint(SEEDS, (2,), generator=self.random)
+        with self.adapting(state) as method, seeded(int(of_step), sample.device), Counting(self.network.passes):
+            logits, notes = method.adapt(sample.clone()), method.notes
         after = self.keeper.state(state)
         trained = any(after.get(name) is not state.get(name) for name in (after | state).keys() - OWN_ENTRIES)
         after |= {"origin": state["origin"], "learned values": torch.tensor(self._learned_values(after))}
         self._held = after["layout"]
         logits = None if logits is None else self._checked("adapt", logits, sample)
         return Lesson(after, {"seed": of_prediction.clone()}, logits, trained, notes)
+
+    @contextmanager
+    def adapting(self, state: State) -> Iterator[Method]:
+        """The method, free to leave `state` and to take notes."""
+        method, self._held, self._has_adapted = self.holding(state), None, True
+        vars(method)["notes"] = dict(method.notes)
+        try:
+            yield method
+        finally:
+            del vars(method)["notes"]
 
     def surveyed(self, lesson: Lesson, sample: Tensor) -> Lesson:
         """With the sample's logits by `forward`, and the statistics that all parts of the case will be given."""
