@@ -3,6 +3,7 @@ import shutil
 import subprocess
 from typing import get_args
 
+import pandas as pd
 import pytest
 from PIL import Image
 
@@ -29,7 +30,11 @@ def everything(make_seeds, out, tmp_path, monkeypatch):
     monkeypatch.syspath_prepend(tmp_path)
     experiment = {"show": [*VIEWS, "table1"], "orders": ["paper", "own"], "rounds": 2, "reference": "my_row"}
     settings = {"rows": rows, "row_labels": {"my_row": LABEL}, "domains": ("[A_1]", "*B&"), "data": "eyes"}
-    write_report(*make_seeds([dice, dice], experiment, labels={"eyes": "Eyes & 100%"}, **settings), out)
+    benchmarks, results = make_seeds([dice, dice], experiment, labels={"eyes": "Eyes & 100%"}, **settings)
+    for path in (path for each in results.values() for path in each.runs):
+        cases = pd.read_csv(path)
+        cases.assign(quality=cases["dice_cup"], entropy=cases["shift"], review=0).to_csv(path, index=False)
+    write_report(benchmarks, results, out)
     return out
 
 
