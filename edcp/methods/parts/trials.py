@@ -17,7 +17,8 @@ from edcp.methods.parts.warps import unzoomed
 from edcp.networks import outputs
 
 PLAIN = "nothing"  # the trial of the model as it was given; the others are named by their corrections
-LEAST_WEIGHT, FILLING_WEIGHT = 0.05, 1e-3
+# Each trial in a blend runs on all of a case's windows, so one with a fraction of the best one's weight is left out.
+LEAST_IN_A_STUDY, FILLING_WEIGHT = 0.25, 1e-3
 # A case's own statistics, and teaching, make a network surer whether or not they make it right.
 STATISTICS_HANDICAP, STUDENT_HANDICAP = 0.1, 0.02
 # The first fades between these shifts: far from its source, the network as it was given is as falsely sure.
@@ -52,14 +53,14 @@ class Trials:
     temperature: float
 
     def every(self, known: State, sample: Tensor, plain: Trial) -> Blend:
-        return self._judged(known, self._tried(self.corrections, known, sample, plain), 0.0)
+        return self._judged(known, self._tried(self.corrections, known, sample, plain), 0.0, LEAST_IN_A_STUDY)
 
     def best_against_plain(self, known: State, sample: Tensor, plain: Trial, earlier: Tensor) -> Blend:
-        """Two trials have no consensus to go by, so the merits that they had on `earlier` cases count too."""
+        """One of the two. They have no consensus to go by, so the merits that they had on `earlier` cases count too."""
         first = int("student" not in known and len(self.corrections) > 1)  # or it would be the plain trial again
         best = first + int(earlier[1 + first :].argmax())
         tried = self._tried([list(self.corrections)[best]], known, sample, plain)
-        return self._judged(known, tried, earlier[[0, best + 1]].to(sample.device))
+        return self._judged(known, tried, earlier[[0, best + 1]].to(sample.device), 1.0)
 
     def again(self, known: State, images: Tensor) -> Tensor:
         """Logits by the blend that `known` holds, if it holds one."""
@@ -101,7 +102,7 @@ class Trials:
             return trial._replace(found=found)
         return Trial(*unzoomed(trial.probabilities, correction.zoom), found)
 
-    def _judged(self, known: State, tried: dict[str, Trial], earlier: Tensor | float) -> Blend:
+    def _judged(self, known: State, tried: dict[str, Trial], earlier: Tensor | float, least: float) -> Blend:
         plain = self.pixels(tried[PLAIN].probabilities)
         filled = [
             plain
@@ -115,7 +116,7 @@ class Trials:
         for name, share in zip(tried, ((merits + earlier) / self.temperature).softmax(0).tolist(), strict=True):
             same = PLAIN if tried[name] is tried[PLAIN] else name
             shares[same] = shares.get(same, 0.0) + share
-        shares = {name: share for name, share in shares.items() if share >= LEAST_WEIGHT}
+        shares = {name: share for name, share in shares.items() if share >= least * max(shares.values())}
         words = self._in_words(shares, "student" in known)
         if all(isinstance(tried[name].shown, Tensor) for name in shares):
             shares[PLAIN] = FILLING_WEIGHT
