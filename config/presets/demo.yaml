@@ -25,14 +25,14 @@ tasks:
       rounds: {rows: [source, norm-all, tent, edcp, edcp-plus], sources: [A], rounds: 5, show: [figure3, forgetting]}
       recipes: {rows: [source, edcp, edcp-plus], sources: [A], recipes: [plain, strong], show: [recipes]}
       tuned: {rows: [source, norm-tuned], sources: [A], show: [gain]}
-      example: {rows: [source, tent, vptta, edcp, edcp-plus], sources: [A], show: [figure4]}
+      example: {rows: [source, norm-all, vptta, edcp, edcp-plus], sources: [A], show: [figure4]}
 
   brats:
     task: {preprocessing: {size: [32, 32], slice_step: 4}}
     split: {train: 5, tune: 1, report: 2}
     experiments:
       main: {rows: [methods, for-slices], sources: [FLAIR], show: [table2, gain, distances, timeline]}
-      example: {rows: [source, tent, vptta, edcp, edcp-plus], sources: [FLAIR], show: [figure4]}
+      example: {rows: [source, norm-all, vptta, edcp, edcp-plus], sources: [FLAIR], show: [figure4]}
 
   heart:
     task: {preprocessing: {size: [32, 32, 32]}}
@@ -40,4 +40,4 @@ tasks:
     training: {batch_size: 2, learning_rate: 1e-2}
     experiments:
       main: {show: [table3, gain, distances]}
-      example: {rows: [source, tent, vptta, edcp, edcp-plus], show: [figure4]}
+      example: {rows: [source, norm-all, vptta, edcp, edcp-plus], show: [figure4]}

@@ -20,7 +20,7 @@ tasks:
       ablation: {rows: [source, ablation, edcp], seeds: [0, 1, 2], show: [table4, efficiency]}
       sensitivity: {rows: [edcp, sensitivity], show: [settings]}
       rounds: {rows: [methods], rounds: 5, show: [figure3, forgetting]}
-      example: {rows: [source, tent, vptta, edcp, edcp-plus], show: [figure4]}
+      example: {rows: [source, norm-all, vptta, edcp, edcp-plus], show: [figure4]}
 
   # The published protocol uses every image, so tuning and the source's own unseen images need a split.
   fundus-split:
@@ -34,7 +34,7 @@ tasks:
   brats:
     experiments:
       main: {rows: [methods, for-slices], orders: [paper, own], show: [table2, gain, distances, harm, timeline]}
-      example: {rows: [source, tent, vptta, edcp, edcp-plus], show: [figure4]}
+      example: {rows: [source, norm-all, vptta, edcp, edcp-plus], show: [figure4]}
       plus-ablation: {rows: [source, plus-parts, edcp-plus], orders: [paper, own], show: [settings, harm]}
 
   # The authors' protocol, for comparing with their Table 2.
@@ -51,4 +51,4 @@ tasks:
     training: {batch_size: 2}
     experiments:
       main: {show: [table3, gain, distances]}
-      example: {rows: [source, tent, vptta, edcp, edcp-plus], show: [figure4]}
+      example: {rows: [source, norm-all, vptta, edcp, edcp-plus], show: [figure4]}

@@ -26,7 +26,7 @@ tasks:
       sensitivity: {rows: [edcp, sensitivity], show: [settings]}
       rounds: {rows: [source, norm-all, tent, vptta, edcp, edcp-plus], rounds: 5, show: [figure3, forgetting]}
       tuned: {rows: [source, norm-all, tuned], show: [dice, gain]}
-      example: {rows: [source, tent, vptta, edcp, edcp-plus], show: [figure4]}
+      example: {rows: [source, norm-all, vptta, edcp, edcp-plus], show: [figure4]}
 
   brats:
     task: {preprocessing: {size: [96, 96], slice_step: 4}}
@@ -37,7 +37,7 @@ tasks:
       recipes: {rows: [methods, for-slices], recipes: [plain, strong], orders: [paper, own], show: [recipes, harm]}
       plus-ablation: {rows: [source, plus-parts, edcp-plus], orders: [paper, own], show: [settings, harm]}
       tuned: {rows: [source, norm-volume-tuned], show: [gain]}
-      example: {rows: [source, tent, vptta, edcp, edcp-plus], show: [figure4]}
+      example: {rows: [source, norm-all, vptta, edcp, edcp-plus], show: [figure4]}
 
   brats-3d:
     data: [brats]
