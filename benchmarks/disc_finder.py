@@ -13,7 +13,7 @@ import pandas as pd
 from frame_variants import SEEN, UNSEEN
 from PIL import Image
 
-from edcp.adaptation.adapter import adapt
+from edcp.adaptation.wrapping import adapt
 from edcp.imaging.geometry import resize_labels
 from edcp.imaging.masks import covered
 from edcp.imaging.read import read_mask, read_scan

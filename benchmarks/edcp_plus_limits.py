@@ -71,7 +71,9 @@ def long_stream(kind):
     rest = [case for domain in others for case in cases(task, domain, inside=False)]
     late = edcp.adapt(model, "edcp-plus")
     mean_dice(late, rest)
-    scores = [mean_dice(adapter, reported) for adapter in (edcp.adapt(model, "source"), edcp.adapt(model, "edcp-plus"), late)]
+    scores = [
+        mean_dice(adapter, reported) for adapter in (edcp.adapt(model, "source"), edcp.adapt(model, "edcp-plus"), late)
+    ]
     print(f"  polyps from Kvasir: source, plus afresh, plus after {len(rest)} other cases: {np.round(scores, 1)}")
 
 

@@ -5,8 +5,8 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from edcp.adaptation.adapter import Adapter as Adapter
-    from edcp.adaptation.adapter import adapt as adapt
     from edcp.adaptation.method import Method as Method
+    from edcp.adaptation.wrapping import adapt as adapt
     from edcp.errors import InputError as InputError
     from edcp.evaluation.method_check import check_method as check_method
     from edcp.inference.case import as_trained as as_trained
@@ -25,7 +25,7 @@ if TYPE_CHECKING:
 # Imported on first use: torch takes seconds, and many commands and jobs never need it.
 _HOMES = {
     "Adapter": "adaptation.adapter",
-    "adapt": "adaptation.adapter",
+    "adapt": "adaptation.wrapping",
     "Method": "adaptation.method",
     "check_method": "evaluation.method_check",
     "deform_conv": "methods.parts.deform",

@@ -10,8 +10,9 @@ from typing import Any, NamedTuple
 
 from torch import nn
 
-from edcp.adaptation.adapter import Adapter, adapt
+from edcp.adaptation.adapter import Adapter
 from edcp.adaptation.options import method_and_options
+from edcp.adaptation.wrapping import adapt
 from edcp.cells import write_table
 from edcp.comparing.cases import Cases, find_cases
 from edcp.comparing.contest import BASELINE, Contest

@@ -8,7 +8,8 @@ from typing import Any, NamedTuple, TypeVar
 import numpy as np
 from torch import nn
 
-from edcp.adaptation.adapter import Adapter, adapt
+from edcp.adaptation.adapter import Adapter
+from edcp.adaptation.wrapping import adapt
 from edcp.datasets.manifests.splits import read_split
 from edcp.datasets.manifests.store import CaseStore
 from edcp.errors import InputError

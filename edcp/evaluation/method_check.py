@@ -12,11 +12,11 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import interpolate
 
-from edcp.adaptation.adapter import adapt
 from edcp.adaptation.catalogue import canonical_name
 from edcp.adaptation.guard import DroppedStep
 from edcp.adaptation.method import Method
 from edcp.adaptation.options import method_and_options
+from edcp.adaptation.wrapping import adapt
 from edcp.errors import InputError
 from edcp.evaluation.mistakes import CHECKS, Trial
 from edcp.inference.source import measure_source

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 import torch
 from torch import Tensor, nn
 
-from edcp.adaptation.adapter import adapt
+from edcp.adaptation.wrapping import adapt
 from edcp.inference.case import as_trained
 from edcp.networks import outputs
 from edcp.networks.copying import unwrapped

@@ -8,7 +8,8 @@ from typing import NamedTuple
 import numpy as np
 import torch
 
-from edcp.adaptation.adapter import Adapter, adapt
+from edcp.adaptation.adapter import Adapter
+from edcp.adaptation.wrapping import adapt
 from edcp.errors import InputError, blamed_on
 from edcp.inference.preparation import preparer_for
 from edcp.inference.resuming import locked

@@ -6,7 +6,7 @@ from pathlib import Path
 import torch
 from torch import Tensor, nn
 
-from edcp.adaptation.adapter import adapt
+from edcp.adaptation.wrapping import adapt
 from edcp.errors import InputError, blamed_on
 from edcp.imaging.preprocess import require_layout
 from edcp.inference.preparation import preparer_for

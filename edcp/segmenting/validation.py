@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
-from edcp.adaptation.adapter import adapt
+from edcp.adaptation.wrapping import adapt
 from edcp.datasets.manifests.manifest import Case
 from edcp.errors import blamed_on
 from edcp.imaging.channels import read_channels

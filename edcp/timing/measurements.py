@@ -6,7 +6,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from edcp.adaptation.adapter import adapt
+from edcp.adaptation.wrapping import adapt
 from edcp.datasets.phantoms.fundus import CAMERAS, eye
 from edcp.hardware import choose_device
 from edcp.networks.resunet import ResUNet34

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 import torch
 
-from edcp.adaptation.adapter import adapt
+from edcp.adaptation.wrapping import adapt
 from edcp.datasets.manifests.manifest import Case
 from edcp.datasets.manifests.store import write_store
 from edcp.datasets.phantoms.volumes import CHEST_LABELS, chest, chest_scan

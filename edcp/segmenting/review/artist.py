@@ -10,7 +10,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from edcp.adaptation.adapter import Adapter, adapt
+from edcp.adaptation.adapter import Adapter
+from edcp.adaptation.wrapping import adapt
 from edcp.datasets.manifests.regions import read_labels
 from edcp.errors import InputError, blamed_on
 from edcp.imaging.geometry import oriented_shape, whole_box
