@@ -12,7 +12,7 @@ from edcp.methods.parts import judge, memory
 from edcp.methods.parts.adam import start_adam
 from edcp.methods.parts.change import early_layers, start_watching, watched
 from edcp.methods.parts.corrections import corrections
-from edcp.methods.parts.student import course, taught
+from edcp.methods.parts.student import taught
 from edcp.methods.parts.tones import levels_of
 from edcp.methods.parts.trainable import Trainable
 from edcp.methods.parts.trials import Blend, Trial, Trials
@@ -85,8 +85,9 @@ class EdcpPlus(Method):
             state = state | {"learned": self.student.source if learned is None else learned.to(sample.device)}
         if self.student and change >= self.tolerance:
             masks = (self.trials.of_regions(blend.probabilities) > 0.5).float()
-            for rate in course(sample, self.steps, self.learning_rate):
-                state = taught(self.student, state, sample, masks, case["levels"], self.random, rate)
+            # Two steps for each picture or slice: more would teach it one picture by heart.
+            for _ in range(min(self.steps, 2 * sample[:, 0, ..., 0, 0].numel())):
+                state = taught(self.student, state, sample, masks, case["levels"], self.random, self.learning_rate)
             blend = self.trials.every(self.known(case, state["learned"]), sample, plain)
         return memory.remembered(state, look, first.merits, change), blend
 

@@ -13,14 +13,8 @@ from edcp.methods.parts.trainable import Trainable
 from edcp.methods.parts.warps import warped
 from edcp.networks.outputs import probabilities
 
-BATCH, MOST_HASTE = 4, 3
+BATCH = 4
 LOG_ZOOM, TURN, MOVE, LOG_GAMMA, SHADING = 0.28, 0.3, 0.2, 0.6, 0.25
-
-
-def course(sample: Tensor, steps: int, rate: float) -> list[float]:
-    """The rate of each step. One picture gets two gentle ones, or it would be learned by heart; slices get more."""
-    planes = sample[:, 0, ..., 0, 0].numel()
-    return [rate * min(planes, MOST_HASTE)] * min(steps, 2 * planes)
 
 
 def taught(
