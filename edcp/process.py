@@ -8,6 +8,15 @@ import platform
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+# Spin for about the gap between two kernels. Under any policy but ACTIVE, GNU's OpenMP stops spinning once our
+# readers' threads outnumber the cores, and waking it for every kernel makes two threads slower than one.
+BRIEF_SPINNING = {
+    "OMP_WAIT_POLICY": "ACTIVE",
+    "GOMP_SPINCOUNT": "10000",
+    "KMP_BLOCKTIME": "1",
+    "OPENBLAS_THREAD_TIMEOUT": "4",
+}
+
 
 def tune_process() -> None:
     """Make glibc keep freed blocks. Otherwise each large array is mapped and zeroed anew for every case."""
@@ -26,8 +35,8 @@ def let_threads_sleep() -> None:
     On a busy machine the one they wait for needs that very core, and a pass takes ten times as long.
     """
     if "OMP_WAIT_POLICY" not in os.environ:
-        os.environ["OMP_WAIT_POLICY"] = "PASSIVE"
-        os.environ.setdefault("GOMP_SPINCOUNT", "1000")  # turns of a loop: about the gap between two kernels
+        for name, value in BRIEF_SPINNING.items():
+            os.environ.setdefault(name, value)
 
 
 @contextmanager
